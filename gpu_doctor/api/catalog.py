@@ -1,0 +1,25 @@
+"""The checks that a run would have."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_doctor.checks import NODE_CHECKS
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.engine.catalog import Catalog, load_catalog
+from gpu_doctor.engine.check import Check
+
+
+def all_checks(plugins: Sequence[Path] = ()) -> Catalog:
+    return load_catalog(NODE_CHECKS, plugins)
+
+
+def find_check(check_id: str, plugins: Sequence[Path] = ()) -> Check:
+    checks, wanted = all_checks(plugins).checks, check_id.strip().lower()
+    if wanted not in checks:
+        close = [known for known in checks if wanted in known][:3] or difflib.get_close_matches(wanted, checks)
+        hint = f"did you mean {' or '.join(close)}?" if close else "see `gpu-doctor list`"
+        raise InputError(f"no check has the id {check_id!r}; {hint}")
+    return checks[wanted]

@@ -1,0 +1,102 @@
+"""Examines this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_doctor.api import node_summary
+from gpu_doctor.checks import NODE_CHECKS
+from gpu_doctor.core.config import Config
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.redact import gpu_variables, redact
+from gpu_doctor.core.results import Reason, Report, timestamp
+from gpu_doctor.core.system import System
+from gpu_doctor.engine.catalog import load_catalog
+from gpu_doctor.engine.check import skip
+from gpu_doctor.engine.devices import Options, Runtime, read_runtime
+from gpu_doctor.engine.facts import Facts
+from gpu_doctor.engine.runner import Progress, Runner
+from gpu_doctor.engine.selection import Selection
+from gpu_doctor.engine.workers import Workers
+from gpu_doctor.inventory.host import Host, read_host
+from gpu_doctor.inventory.node import Node, read_node
+from gpu_doctor.inventory.stack import Stack, choose_python, read_stack
+
+
+def check_node(
+    selection: Selection,
+    options: Options,
+    config: Config,
+    *,
+    python: str | None = None,
+    sysroot: Path = Path("/"),
+    plugins: Sequence[Path] = (),
+    progress: Progress = lambda *_: None,
+) -> Report:
+    """A KeyboardInterrupt ends the run early, and the report holds what had been found."""
+    started, clock = timestamp(), time.monotonic()
+    if not sysroot.is_dir():
+        raise InputError(f"--sysroot {sysroot}: no such folder")
+    catalog = load_catalog(NODE_CHECKS, plugins)
+    selection.validate(list(catalog.checks), catalog)
+    running, excluded = selection.divide(list(catalog.checks.values()))
+    system = System(sysroot, tool_seconds=config.timeouts.tool)
+    python = choose_python(system, python)
+    workers = Workers(system, python, config.timeouts)
+    facts = _facts(system, workers, options, config)
+    runner, interrupted = Runner(facts, progress), False
+    # A plugin's print() must not end up inside JSON on standard output.
+    with contextlib.closing(workers), contextlib.redirect_stdout(sys.stderr):
+        try:
+            progress(None, "reading the GPUs and the Python stack", 0, len(running))
+            facts[Node]
+            runner.run(running)
+        except KeyboardInterrupt:
+            interrupted = True
+            runner.stop(running)
+
+    order = {check_id: position for position, check_id in enumerate(catalog.checks)}
+    left_out = [skip(why, Reason.EXCLUDED, id=check_id) for check_id, why in excluded.items()]
+    findings = sorted([*runner.findings, *left_out], key=lambda each: (order[each.id], node_summary.place(each.device)))
+    node, runtime = facts.if_read(Node), facts.if_read(Runtime)
+    report = Report(
+        command="check",
+        host=facts[Host].name,
+        started=started,
+        seconds=round(time.monotonic() - clock, 2),
+        scope=node_summary.scope(node, findings, selection.level),
+        left_out=node_summary.left_out(findings),
+        interrupted=interrupted,
+        level=selection.level,
+        python=python,
+        devices=node_summary.devices(node, runtime, findings),
+        versions=node_summary.versions(facts[Host], node, facts.if_read(Stack), runtime),
+        environment=gpu_variables(system.environ),
+        findings=(*catalog.errors, *map(selection.mark_required, findings)),
+        measurements=tuple(sorted(runner.measurements, key=lambda each: (each.id, node_summary.place(each.device)))),
+    )
+    return redact(report, os.environ)
+
+
+def _facts(system: System, workers: Workers, options: Options, config: Config) -> Facts:
+    def node(facts: Facts) -> Node:
+        torch = facts[Stack].torch
+        return read_node(system, torch.vendor if torch else None)
+
+    return Facts(
+        {
+            System: lambda _: system,
+            Config: lambda _: config,
+            Options: lambda _: options,
+            Workers: lambda _: workers,
+            Host: lambda _: read_host(system),
+            Stack: lambda _: read_stack(system, workers.python),
+            Node: node,
+            Runtime: lambda facts: read_runtime(workers, facts[Node], facts[Host], options),
+        }
+    )

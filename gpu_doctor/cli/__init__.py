@@ -1,0 +1,56 @@
+"""The command line. Commands import the rest only when they run, so that --help is quick."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+import click
+
+from gpu_doctor import __version__
+from gpu_doctor.cli import catalog, check
+from gpu_doctor.core.errors import InputError
+
+_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="gpu-doctor")
+def commands() -> None:
+    """Says whether this is ready for PyTorch on NVIDIA and AMD GPUs, and what to fix.
+
+    With no command it runs `check`; see `gpu-doctor check --help` for the options.
+
+    Exit status: 0 pass or warn, 1 fail, 2 bad arguments or input, 3 incomplete.
+    """
+
+
+for command in (check.check, catalog.list_checks, catalog.explain):
+    commands.add_command(command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_OPTIONS):
+        arguments.insert(0, "check")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt_once)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        status = commands.main(arguments, "gpu-doctor", standalone_mode=False)
+    except (InputError, click.ClickException) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"gpu-doctor: {' '.join(message.split())}", err=True)
+        status = 2
+    except click.Abort:
+        click.echo("gpu-doctor: interrupted", err=True)
+        status = 3
+    sys.exit(status or 0)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C must not cut short the clean-up and saving that the first one began."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

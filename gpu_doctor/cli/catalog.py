@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gpu_doctor.cli.options import plugin_option
+
+
+@click.command("list")
+@plugin_option
+def list_checks(plugins: tuple[Path, ...]) -> int:
+    """List every check."""
+    from gpu_doctor.api.catalog import all_checks
+
+    catalog = all_checks(plugins)
+    width = max(map(len, catalog.checks))
+    for check in catalog.checks.values():
+        click.echo(f"{click.style(check.id.ljust(width), bold=True)}  {check.level:<8}  {check.summary}")
+    for error in catalog.errors:
+        click.echo(f"gpu-doctor: {error.id}: {error.message}", err=True)
+    return 3 if catalog.errors else 0
+
+
+@click.command()
+@click.argument("check_id", metavar="ID")
+@plugin_option
+def explain(check_id: str, plugins: tuple[Path, ...]) -> None:
+    """Say what a check looks at, and why it matters."""
+    from gpu_doctor.api.catalog import find_check
+
+    check = find_check(check_id, plugins)
+    click.secho(check.id, bold=True)
+    click.echo(f"\n{check.explanation}\n\nLevel: {check.level}")
+    if check.vendor:
+        click.echo(f"Only for: {check.vendor.upper()}")
+    if check.needs:
+        click.echo(f"Needs: {', '.join(check.needs)}")

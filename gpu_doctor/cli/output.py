@@ -1,0 +1,115 @@
+"""Delivers a report to files and to the terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.results import Report
+from gpu_doctor.reports import render
+
+DEFAULT_FOLDER = Path("gpu-doctor-reports")
+
+
+class Outputs:
+    """Checks the destinations when it is made, so that a typing mistake does not cost a whole run."""
+
+    def __init__(self, files: Mapping[str, str | None], folder: Path | None = None) -> None:
+        self._files = {name: target for name, target in files.items() if target is not None}
+        self._folder = folder
+        targets = [target if target == "-" else os.path.realpath(target) for target in self._files.values()]
+        if len(set(targets)) < len(targets):
+            raise InputError("two formats cannot go to the same file, or both to standard output")
+        for name, target in self._files.items():
+            if target != "-":
+                _require_writable(f"--{name} {target}", Path(target), is_folder=False)
+        if folder:
+            _require_writable(f"--out {folder}", folder, is_folder=True)
+
+    def save_run(self, report: Report) -> None:
+        """Keeps HTML and JSON under a name that no other run has."""
+        folder = self._folder or DEFAULT_FOLDER
+        stem = re.sub(r"[^\w.-]", "", f"{report.host}-{report.started.replace('-', '')}-{os.urandom(3).hex()}")
+        try:
+            for name in ("json", "html"):
+                _write(folder / f"{stem}.{name}", render(name, report))
+        except OSError as error:
+            if self._folder:
+                raise InputError(f"--out {folder}: {error.strerror}") from error
+            self._note(f"gpu-doctor: warning: the report was not saved in {folder}: {error.strerror}")
+        else:
+            self._note(f"Report: {folder / stem}.html (and .json)")
+
+    def deliver(self, report: Report, show: Callable[[Report, Console], None], *, save: bool = False) -> None:
+        """Files come first, because a closed pipe or terminal must not lose them."""
+        try:
+            for name, target in self._files.items():
+                if target != "-":
+                    try:
+                        _write(Path(target), render(name, report))
+                    except OSError as error:
+                        raise InputError(f"--{name} {target}: {error.strerror}") from error
+            if save:
+                self.save_run(report)
+        finally:
+            self._print(report, show)
+
+    def _print(self, report: Report, show: Callable[[Report, Console], None]) -> None:
+        piped = next((name for name, target in self._files.items() if target == "-"), None)
+        stream = sys.stderr if piped else sys.stdout
+        console = Console(file=stream, highlight=False, width=None if stream.isatty() else 200)
+        with console.capture() as view:
+            show(report, console)
+        with _reader_may_leave(stream):
+            stream.write(re.sub(r" +$", "", view.get(), flags=re.MULTILINE))
+        if piped:
+            with _reader_may_leave(sys.stdout):
+                sys.stdout.buffer.write(render(piped, report).encode())
+
+    def _note(self, line: str) -> None:
+        with _reader_may_leave(sys.stderr):
+            print(line, file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _reader_may_leave(stream: TextIO) -> Iterator[None]:
+    """`| head` must not change the exit status."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise InputError(f"cannot write to {stream.name}: {error.strerror}") from error
+
+
+def _require_writable(option: str, path: Path, is_folder: bool) -> None:
+    existing = next(filter(os.path.exists, (path, *path.absolute().parents)))
+    if existing.is_dir() != (is_folder or existing != path):
+        raise InputError(f"{option}: {existing} is {'a' if existing.is_dir() else 'not a'} folder")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"{option}: no permission to write to {existing}")
+
+
+def _write(path: Path, text: str) -> None:
+    """A reader sees the whole file or none of it."""
+    if path.exists() and not path.is_file():  # /dev/stdout or a named pipe
+        path.write_text(text, "utf-8")
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        partial.write_text(text, "utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

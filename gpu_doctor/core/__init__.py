@@ -1,0 +1,1 @@
+"""Results, configuration, redaction and access to the machine."""

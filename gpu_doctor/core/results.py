@@ -1,0 +1,130 @@
+"""What a run produces: findings, measurements and the verdict that follows from them."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+SCHEMA_VERSION = 1
+
+
+class Word(str, Enum):
+    """An enum whose members print and serialise as their values."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class Status(Word):
+    """Worst first."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    WARN = "warn"
+    INFO = "info"
+    PASS = "pass"
+    SKIP = "skip"
+
+
+class Reason(Word):
+    NOT_APPLICABLE = "not-applicable"
+    EXCLUDED = "excluded"
+    UNAVAILABLE = "unavailable"
+    PREREQUISITE = "prerequisite"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Owner(Word):
+    """Who can mend a problem."""
+
+    HARDWARE = "hardware"
+    ADMIN = "admin"
+    USER = "user"
+
+
+class Level(Word):
+    QUICK = "quick"
+    STANDARD = "standard"
+    FULL = "full"
+
+    def includes(self, other: Level) -> bool:
+        levels = list(Level)
+        return levels.index(other) <= levels.index(self)
+
+
+class Verdict(Word):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    INCOMPLETE = "incomplete"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    id: str = ""  # the runner fills it in
+    status: Status
+    message: str
+    fix: str | None = None
+    reason: Reason | None = None
+    owner: Owner | None = None
+    device: str | None = None
+    detail: str | None = None  # raw evidence, such as a probe's standard error
+    required: bool = False  # on a skip: the run is incomplete without this check
+    waiver: str | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return self.status is Status.ERROR or (self.status is Status.SKIP and self.required)
+
+    @property
+    def is_problem(self) -> bool:
+        return self.status in (Status.FAIL, Status.WARN) or self.is_gap
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    id: str
+    value: float
+    unit: str
+    device: str | None = None
+    basis: str = "measured"
+    params: dict[str, Any] = field(default_factory=dict)
+    p10: float | None = None
+    p90: float | None = None
+    peak: float | None = None  # the datasheet figure, in the same unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    command: str
+    host: str
+    started: str
+    seconds: float
+    scope: str  # what the verdict covers
+    left_out: tuple[str, ...] = ()
+    interrupted: bool = False
+    level: Level | None = None
+    python: str | None = None
+    devices: tuple[dict[str, Any], ...] = ()
+    versions: dict[str, str | None] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        statuses = {finding.status for finding in self.findings}
+        if Status.FAIL in statuses:
+            return Verdict.FAIL
+        if self.interrupted or statuses <= {Status.SKIP} or any(finding.is_gap for finding in self.findings):
+            return Verdict.INCOMPLETE
+        return Verdict.WARN if Status.WARN in statuses else Verdict.PASS
+
+    def exit_code(self, strict: bool = False) -> int:
+        return {Verdict.PASS: 0, Verdict.WARN: int(strict), Verdict.FAIL: 1, Verdict.INCOMPLETE: 3}[self.verdict]
+
+
+def timestamp() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,83 @@
+"""The one way that the inventory reaches the machine."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpu_doctor.core import process
+from gpu_doctor.core.results import Word
+
+_KERNEL_TREES = ("/sys/", "/proc/", "/dev/")
+
+
+class Access(Word):
+    OK = "ok"
+    MISSING = "missing"
+    DENIED = "denied"
+
+
+@dataclass(frozen=True)
+class System:
+    sysroot: Path = Path("/")  # stands in for / in sysfs, procfs and device paths
+    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    tool_seconds: float = 30
+
+    def _locate(self, path: str) -> Path:
+        return self.sysroot / path[1:] if f"{path}/".startswith(_KERNEL_TREES) else Path(path)
+
+    def read(self, path: str) -> str | None:
+        """The file's text without surrounding white space, or None if it cannot be read."""
+        try:
+            return self._locate(path).read_text("utf-8", errors="replace").strip()
+        except OSError:
+            return None
+
+    def read_int(self, path: str, base: int = 10) -> int | None:
+        try:
+            return int(self.read(path) or "", base)
+        except ValueError:
+            return None
+
+    def names_in(self, path: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self._locate(path)))
+        except OSError:
+            return []
+
+    def link_name(self, path: str) -> str | None:
+        """The last part of a symbolic link's target."""
+        try:
+            return self._locate(path).readlink().name
+        except OSError:
+            return None
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self._locate(path))
+
+    def access(self, path: str) -> Access:
+        """Whether we may read and write it. Opening a GPU's device file to find out would wake the GPU."""
+        try:
+            self._locate(path).stat()
+        except OSError as error:
+            return Access.DENIED if error.errno in (errno.EACCES, errno.EPERM) else Access.MISSING
+        return Access.OK if os.access(self._locate(path), os.R_OK | os.W_OK) else Access.DENIED
+
+    def group_of(self, path: str) -> int | None:
+        try:
+            return self._locate(path).stat().st_gid
+        except OSError:
+            return None
+
+    def mounted_noexec(self, path: str) -> bool:
+        return bool(os.statvfs(path).f_flag & os.ST_NOEXEC)
+
+    def which(self, program: str) -> str | None:
+        return shutil.which(program, path=self.environ.get("PATH"))
+
+    def run(self, *argv: str) -> process.Completed:
+        return process.run(argv, self.environ, self.tool_seconds)

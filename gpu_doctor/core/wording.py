@@ -1,0 +1,22 @@
+"""Small phrases that findings and reports share."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Iterable[str], limit: int = 8) -> str:
+    """The distinct items, cut short after `limit`."""
+    distinct = list(dict.fromkeys(items))
+    rest = len(distinct) - limit
+    return ", ".join(distinct[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def gibibytes(size: int | None) -> str:
+    return "unknown" if size is None else f"{size / 2**30:.1f} GiB"
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()

@@ -1,0 +1,1 @@
+"""The plugin interface, the runner, the probe launcher and known errors."""

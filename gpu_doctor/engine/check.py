@@ -1,0 +1,109 @@
+"""What a check is, and what it may answer."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpu_doctor.core.results import Finding, Level, Measurement, Owner, Reason, Status
+from gpu_doctor.engine.devices import Device, Runtime
+from gpu_doctor.hardware.models import Vendor
+
+Outcome = Finding
+Outcomes = Iterable[Finding | Measurement]
+Judge = Callable[..., Outcome | Outcomes]
+
+TORCH_IMPORTS = "stack.torch-import"
+KERNEL_LAUNCHES = "eager.launch"
+
+
+class Findings(list[Finding]):
+    """Everything found so far. A check that asks for this runs after the others."""
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    judge: Judge
+    facts: dict[str, type]  # by the name of the parameter that takes each
+    needs: tuple[str, ...]
+    level: Level
+    vendor: Vendor | None
+    owner: Owner
+
+    @property
+    def explanation(self) -> str:
+        return inspect.getdoc(self.judge) or ""
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.explanation.partition("\n\n")[0].split())
+
+    def takes(self, fact: type) -> bool:
+        return fact in self.facts.values()
+
+
+def check(
+    id: str,
+    *,
+    needs: Sequence[str] | str = (),
+    level: Level | str = Level.QUICK,
+    vendor: Vendor | str | None = None,
+    owner: Owner | str = Owner.USER,
+) -> Callable[[Judge], Check]:
+    """Makes a check of a function. Its parameters' types name the facts that it gets; its docstring is its help."""
+    if not isinstance(id, str) or not re.fullmatch(r"[a-z][a-z0-9-]*\.[a-z0-9][a-z0-9-]*", id):
+        raise ValueError(f'write @check("family.name"), in lower case with hyphens, not {id!r}')
+
+    def declare(judge: Judge) -> Check:
+        facts = _facts_of(judge)
+        prerequisites, lowest = [needs] if isinstance(needs, str) else list(needs), Level(level)
+        for fact, gate in ((Runtime, TORCH_IMPORTS), (Device, KERNEL_LAUNCHES)):
+            if fact in facts.values():
+                prerequisites += [gate] if gate != id else []
+                lowest = Level.STANDARD if lowest is Level.QUICK else lowest  # the quick level never imports torch
+        return Check(id, judge, facts, tuple(prerequisites), lowest, Vendor(vendor) if vendor else None, Owner(owner))
+
+    return declare
+
+
+def _facts_of(judge: Judge) -> dict[str, type]:
+    hints = typing.get_type_hints(judge)
+    names = inspect.signature(judge).parameters
+    if untyped := [name for name in names if name not in hints]:
+        raise TypeError(f"{judge.__name__}: give `{untyped[0]}` the type of the fact that it takes, such as Node")
+    return {name: hints[name] for name in names}
+
+
+def ok(message: str, **more: Any) -> Outcome:
+    return Finding(status=Status.PASS, message=message, **more)
+
+
+def info(message: str, **more: Any) -> Outcome:
+    return Finding(status=Status.INFO, message=message, **more)
+
+
+def warn(message: str, *, fix: str | None = None, **more: Any) -> Outcome:
+    return Finding(status=Status.WARN, message=message, fix=fix, **more)
+
+
+def fail(message: str, *, fix: str | None = None, **more: Any) -> Outcome:
+    return Finding(status=Status.FAIL, message=message, fix=fix, **more)
+
+
+def skip(message: str, reason: Reason | str = Reason.NOT_APPLICABLE, **more: Any) -> Outcome:
+    return Finding(status=Status.SKIP, message=message, reason=Reason(reason), **more)
+
+
+def broken(message: str, error: BaseException | None = None, **more: Any) -> Outcome:
+    """The check itself went wrong, so nothing is known about what it examines."""
+    if error is not None:
+        import traceback
+
+        message = f"{message}: {type(error).__name__}: {error}"
+        more.setdefault("detail", "".join(traceback.format_exception(error)).strip())
+    return Finding(status=Status.ERROR, message=message, **more)

@@ -1,0 +1,1 @@
+"""What is known about GPU models, architectures, drivers and PyTorch wheels."""

@@ -1,0 +1,85 @@
+"""Facts about GPUs. None means unknown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gpu_doctor.core.system import Access
+from gpu_doctor.hardware.models import Vendor
+
+
+@dataclass(frozen=True)
+class Load:
+    """What other programs were doing with a GPU when the run began."""
+
+    used_bytes: int | None = None
+    busy_percent: int | None = None
+    compute_processes: int | None = None
+    exclusive: bool = False  # the driver admits one process at a time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partition:
+    """A MIG slice, or one part of a partitioned AMD GPU."""
+
+    id: str = ""
+    name: str | None = None
+    uuid: str | None = None
+    memory_bytes: int | None = None
+    compute_units: int | None = None
+    load: Load = field(default_factory=Load)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gpu:
+    """One physical GPU."""
+
+    id: str = ""  # its place in PCI order
+    vendor: Vendor
+    name: str | None = None
+    arch: str | None = None
+    memory_bytes: int | None = None
+    compute_units: int | None = None
+    pci_address: str | None = None
+    pci_id: str | None = None
+    uuid: str | None = None
+    kernel_driver: str | None = None
+    firmware: str | None = None
+    hive: str | None = None  # AMD GPUs joined by xGMI share one
+    partition_mode: str | None = None
+    partitions: tuple[Partition, ...] = ()
+    listed: bool = False  # the vendor's compute stack knows it, not only the PCI bus
+    display_class: bool = False  # a card with display outputs
+    auxiliary: bool = False  # integrated graphics or a display card beside the GPUs that do the work
+    load: Load = field(default_factory=Load)
+    remap_pending: bool | None = None
+    remap_failed: bool | None = None
+
+    @property
+    def has_driver(self) -> bool:
+        return self.kernel_driver == self.vendor.kernel_driver
+
+    @property
+    def passed_through(self) -> bool:
+        return self.kernel_driver == "vfio-pci"
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.vendor.upper()} GPU {self.pci_id or ''}".strip()
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What the runtime would count as one device: a whole GPU, or one partition of it."""
+
+    pci_address: str | None
+    partition: int | None = None
+    uuid: str | None = None
+
+
+@dataclass(frozen=True)
+class DeviceFile:
+    path: str
+    access: Access
+    group: int | None = None
+    shared: bool = False  # needed for every GPU, like /dev/kfd

@@ -1,0 +1,120 @@
+"""Parses nvidia-smi's output. Any field may be absent, "N/A" or "Insufficient Permissions"."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from gpu_doctor.hardware.models import Vendor
+from gpu_doctor.hardware.software import Driver
+from gpu_doctor.inventory.gpus import Gpu, Load, Partition
+from gpu_doctor.inventory.pci import normalise_address
+
+# These generations have one compute capability each among discrete cards.
+_GENERATIONS = {"Volta": "sm_70", "Turing": "sm_75", "Ada Lovelace": "sm_89", "Hopper": "sm_90"}
+
+
+@dataclass(frozen=True)
+class SmiLog:
+    driver: Driver
+    gpus: tuple[Gpu, ...]
+
+
+def parse_xml(output: str) -> SmiLog | None:
+    """The output of `nvidia-smi -q -x`, or None if it is not that. Warnings may stand before and after the XML."""
+    _, start, rest = output.partition("<nvidia_smi_log>")
+    body, end, _ = rest.rpartition("</nvidia_smi_log>")
+    # Process names are printed unescaped, so another user's "a&b" would make the whole document invalid.
+    body = re.sub(r"<process_name>.*</process_name>", "", body)
+    try:
+        root = ElementTree.fromstring(start + body + end)
+    except (ElementTree.ParseError, ValueError):
+        return None
+    driver = Driver(
+        Vendor.NVIDIA,
+        _version(root, "kmd_version") or _version(root, "driver_version"),
+        _version(root, "cuda_umd_version") or _version(root, "cuda_version"),
+    )
+    return SmiLog(driver, tuple(_gpu(element) for element in root.iterfind("gpu")))
+
+
+def parse_capabilities(output: str) -> dict[str | None, str]:
+    """Architectures by PCI address, from `--query-gpu=pci.bus_id,compute_cap`."""
+    rows = re.findall(r"^([0-9A-Fa-f:.]+), *(\d+)\.(\d)\s*$", output, re.MULTILINE)
+    return {normalise_address(address): f"sm_{major}{minor}" for address, major, minor in rows}
+
+
+def name_slices(gpu: Gpu, listing: str) -> Gpu:
+    """Adds the MIG profiles and UUIDs, which only `nvidia-smi -L` shows."""
+    section = next((part for part in listing.split("\nGPU ") if f"{gpu.uuid})" in part), "")
+    found = re.findall(r"MIG (\S+) +Device +\d+: \(UUID: (MIG-[^)]+)\)", section)
+    if len(found) != len(gpu.partitions):
+        return gpu
+    named = (replace(part, name=name, uuid=uuid) for part, (name, uuid) in zip(gpu.partitions, found, strict=True))
+    return replace(gpu, partitions=tuple(named))
+
+
+def _gpu(element: Element) -> Gpu:
+    pci_id = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", (_text(element, "pci/pci_device_id") or "").lower())
+    everything = element.findall("processes/process_info")
+    processes = [info for info in everything if _text(info, "type") in ("C", "M", "M+C")]
+    return Gpu(
+        vendor=Vendor.NVIDIA,
+        name=_text(element, "product_name"),
+        arch=_GENERATIONS.get(_text(element, "product_architecture") or ""),
+        memory_bytes=_bytes(element, "fb_memory_usage/total"),
+        pci_address=normalise_address(element.get("id")),
+        pci_id=f"10de:{pci_id[1]}" if pci_id else None,
+        uuid=_text(element, "uuid"),
+        kernel_driver=Vendor.NVIDIA.kernel_driver,
+        firmware=_text(element, "vbios_version"),
+        partition_mode="MIG" if _text(element, "mig_mode/current_mig") == "Enabled" else None,
+        partitions=tuple(_slice(device, processes) for device in element.iterfind("mig_devices/mig_device")),
+        listed=True,
+        load=Load(
+            _bytes(element, "fb_memory_usage/used"),
+            _number(element, "utilization/gpu_util"),
+            len(processes) if everything else None,  # a container sees no processes but its own
+            exclusive=(_text(element, "compute_mode") or "").startswith("Exclusive"),
+        ),
+        remap_pending=_yes(element, "remapped_rows/remapped_row_pending"),
+        remap_failed=_yes(element, "remapped_rows/remapped_row_failure"),
+    )
+
+
+def _slice(element: Element, processes: list[Element]) -> Partition:
+    instance = _text(element, "gpu_instance_id")
+    return Partition(
+        memory_bytes=_bytes(element, "fb_memory_usage/total"),
+        compute_units=_number(element, "device_attributes/shared/multiprocessor_count"),
+        load=Load(
+            _bytes(element, "fb_memory_usage/used"),
+            compute_processes=sum(_text(info, "gpu_instance_id") == instance for info in processes) or None,
+        ),
+    )
+
+
+def _text(element: Element, path: str) -> str | None:
+    text = (element.findtext(path) or "").strip()
+    return None if text in ("", "N/A", "Unknown Error", "Insufficient Permissions") or text[0] == "[" else text
+
+
+def _number(element: Element, path: str) -> int | None:
+    match = re.match(r"[0-9]{1,18}", _text(element, path) or "")
+    return int(match[0]) if match else None
+
+
+def _bytes(element: Element, path: str) -> int | None:
+    mebibytes = _number(element, path)
+    return None if mebibytes is None else mebibytes << 20
+
+
+def _version(element: Element, path: str) -> str | None:
+    match = re.match(r"[0-9]+(\.[0-9]+)+", _text(element, path) or "")
+    return match[0] if match else None
+
+
+def _yes(element: Element, path: str) -> bool | None:
+    return {"Yes": True, "No": False}.get(_text(element, path) or "")

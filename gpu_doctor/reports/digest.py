@@ -1,0 +1,110 @@
+"""Arranges a report for people. Every format that they read starts from here."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gpu_doctor.core.results import Finding, Measurement, Report, Status
+from gpu_doctor.core.wording import gibibytes, some
+
+DEVICE_COLUMNS = ("GPU", "Model", "Arch", "Memory", "SMs/CUs", "PCI address", "Partitions", "State")
+_SEVERITY = list(Status)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A finding, and every device on which the check said the same."""
+
+    finding: Finding
+    devices: tuple[str, ...]
+
+    @property
+    def where(self) -> str:
+        if self.devices in ((), ("cpu",)):
+            return "CPU" if self.devices else ""
+        return f"GPU{'s' if len(self.devices) > 1 else ''} {some(self.devices)}"
+
+    @property
+    def label(self) -> str:
+        return "untested" if self.finding.status is Status.SKIP and self.finding.is_gap else self.finding.status
+
+    @property
+    def message(self) -> str:
+        return self.finding.message + (f" (waived: {self.finding.waiver})" if self.finding.waiver else "")
+
+
+def rows(findings: Iterable[Finding]) -> list[Row]:
+    groups: dict[Finding, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(replace(finding, device=None, detail=None), []).append(finding)
+    return [Row(alike[0], tuple(each.device for each in alike if each.device)) for alike in groups.values()]
+
+
+def problems(report: Report) -> list[Row]:
+    """Worst first; something untested ranks with a broken check."""
+    found = rows(finding for finding in report.findings if finding.is_problem)
+    return sorted(found, key=lambda row: _SEVERITY.index(Status.ERROR if row.finding.is_gap else row.finding.status))
+
+
+def tally(report: Report) -> str:
+    counts = Counter(finding.status for finding in report.findings)
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
+
+
+def headline(report: Report) -> str:
+    return report.scope + ("; interrupted" if report.interrupted else "")
+
+
+def device_cells(device: dict[str, Any]) -> tuple[str, ...]:
+    parts = device["partitions"]
+    return (
+        device["id"],
+        device["name"] or f"{device['vendor'].upper()} {device['pci_id'] or 'GPU'}",
+        device["arch"] or "unknown",
+        gibibytes(device["memory_bytes"]),
+        str(device["compute_units"] or "unknown"),
+        device["pci_address"] or "unknown",
+        f"{len(parts)} ({device['partition_mode'] or 'unknown mode'})" if parts else "none",
+        "tested" if device["tested"] else "not tested" if device["visible"] else "not visible",
+    )
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The measurements of one id, which share an axis."""
+
+    id: str
+    unit: str
+    bars: Sequence[Measurement]
+
+    @property
+    def extent(self) -> float:
+        return max(max(bar.value, bar.p90 or 0, bar.peak or 0) for bar in self.bars) or 1
+
+    @property
+    def shared_params(self) -> dict[str, Any]:
+        return {key: value for key, value in self.bars[0].params.items() if self._is_shared(key, value)}
+
+    def _is_shared(self, key: str, value: Any) -> bool:
+        return all(bar.params.get(key) == value for bar in self.bars)
+
+    @property
+    def caption(self) -> str:
+        return ", ".join(f"{key} {value}" for key, value in self.shared_params.items())
+
+    def label(self, bar: Measurement) -> str:
+        own = [f"{key} {value}" for key, value in bar.params.items() if not self._is_shared(key, value)]
+        return ", ".join(filter(None, ["CPU" if bar.device == "cpu" else bar.device and f"GPU {bar.device}", *own]))
+
+
+def charts(report: Report) -> list[Chart]:
+    grouped = itertools.groupby(report.measurements, key=lambda each: (each.id, each.unit))
+    return [Chart(name, unit, list(bars)) for (name, unit), bars in grouped]

@@ -1,0 +1,21 @@
+"""One self-contained page, which loads nothing from anywhere."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import jinja2
+
+from gpu_doctor.core.results import Report
+from gpu_doctor.reports import digest
+
+
+def render(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template(f"{report.command}.html").render(report=report, digest=digest)

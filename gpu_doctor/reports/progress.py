@@ -1,0 +1,30 @@
+"""Live progress on a terminal: one bar for the node and one for each device."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+@contextlib.contextmanager
+def live_progress() -> Iterator[Callable[[str | None, str, int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), TextColumn("{task.fields[where]}"), BarColumn(20), MofNCompleteColumn())
+    columns_after = (TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    tasks: dict[str | None, Any] = {}
+    with Progress(*columns, *columns_after, console=Console(stderr=True), transient=True) as bars:
+
+        def update(device: str | None, doing: str, done: int, total: int) -> None:
+            if device not in tasks:
+                where = {None: "node", "cpu": "CPU"}.get(device, f"GPU {device}")
+                tasks[device] = bars.add_task(doing, where=where)
+            bars.update(tasks[device], description=doing, completed=done, total=total, visible=done < total)
+
+        yield update

@@ -1,0 +1,79 @@
+"""The terminal view. It ends on the verdict and the fixes, which is what stays on the screen."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from gpu_doctor.core.results import Finding, Report, Status
+from gpu_doctor.reports import digest
+
+STYLES = {
+    "fail": "bold red",
+    "error": "bold magenta",
+    "untested": "bold magenta",
+    "incomplete": "bold magenta",
+    "warn": "bold yellow",
+    "info": "cyan",
+    "pass": "green",
+    "skip": "dim",
+}
+_EVIDENCE_LINES = 6
+
+
+def show(report: Report, console: Console) -> None:
+    """Everything is passed as Text, so that rich's markup in a message stays text."""
+    console.print(Text.assemble(("gpu-doctor ", "bold"), f"{report.host}  {report.python or ''}"), soft_wrap=True)
+    console.print(Text(", ".join(f"{name} {value}" for name, value in report.versions.items() if value), "dim"))
+    if report.devices:
+        table = Table(*digest.DEVICE_COLUMNS, box=None, pad_edge=False, header_style="bold")
+        for device in report.devices:
+            table.add_row(*map(Text, digest.device_cells(device)))
+        console.print(Padding(table, (1, 0, 0, 0), expand=False))
+    console.print()
+    _show_checks(report, console)
+    for line in report.left_out:
+        console.print(Text(f"Not checked: {line}", "dim"), soft_wrap=True)
+    show_verdict(report, console)
+    for row in digest.problems(report):
+        _show_problem(row, console)
+
+
+def _show_checks(report: Report, console: Console) -> None:
+    def is_listed(finding: Finding) -> bool:
+        return finding.status in (Status.PASS, Status.INFO)
+
+    table = Table.grid(padding=(0, 2))
+    for _ in range(2):
+        table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in digest.rows(filter(is_listed, report.findings)):
+        where = (f"{row.where}: ", "dim") if row.where not in ("", "CPU") else ""
+        table.add_row(Text(row.label, STYLES[row.label]), Text(row.finding.id), Text.assemble(where, row.message))
+    if table.rows:
+        console.print(table)
+        console.print()
+
+
+def show_verdict(report: Report, console: Console) -> None:
+    verdict = Text(f"Verdict: {report.verdict.upper()}", f"bold {STYLES[report.verdict]}")
+    console.print()
+    console.print(verdict + Text(f" - {digest.headline(report)}", "not bold default"), soft_wrap=True)
+    console.print(Text(f"{digest.tally(report) or 'no findings'} in {report.seconds:.1f} s", "dim"))
+
+
+def _show_problem(row: digest.Row, console: Console) -> None:
+    finding = row.finding
+    about = ", ".join(filter(None, (row.where, finding.owner and f"for: {finding.owner}")))
+    console.print()
+    console.print(Text.assemble((row.label.upper(), STYLES[row.label]), f" {finding.id}", (f"  {about}", "dim")))
+    # Lines are left for the terminal to wrap, so that a command can be copied whole.
+    console.print(Text(f"  {row.message}"), soft_wrap=True)
+    evidence = (finding.detail or "").splitlines()
+    is_stack_dump = any("most recent call first" in line for line in evidence)
+    for line in evidence[:_EVIDENCE_LINES] if is_stack_dump else evidence[-_EVIDENCE_LINES:]:
+        console.print(Text(f"  | {line}", "dim"), soft_wrap=True)
+    for number, line in enumerate((finding.fix or "").splitlines()):
+        console.print(Text.assemble(("       " if number else "  Fix: ", "bold green"), line), soft_wrap=True)
