@@ -83,7 +83,7 @@ def toolchain(stack: Stack, node: Node, host: Host, system: System) -> Outcomes:
     if node.vendor and not stack.package_like(TRITON_PACKAGES):
         fix = install_torch(node, stack, host)
         problems.append(fail("torch.compile needs Triton, which is not installed", fix=fix, owner=Owner.USER))
-    yield from problems or [ok(f"{compiler}, Python.h{' and Triton' if node.vendor else ''} are there")]
+    yield from problems or [ok(f"found {compiler}{', Triton' if node.vendor else ''} and Python.h")]
 
 
 @check("compile.cache", needs=("gpu.present", "stack.torch"))

@@ -26,7 +26,7 @@ from gpu_doctor.plugin import (
 
 _LEAST_NOISE = 0.02
 _NO_CHOICE = {
-    "absent": "this build of torch has no TunableOp",
+    "absent": "there is no TunableOp for this device in this torch",
     "one-candidate": "TunableOp has only the default kernel to choose from in this torch, so it cannot gain anything",
 }
 

@@ -35,8 +35,31 @@ class Outputs:
         if folder:
             _require_writable(f"--out {folder}", folder, is_folder=True)
 
-    def save_run(self, report: Report) -> None:
-        """Keeps HTML and JSON under a name that no other run has."""
+    def deliver(self, report: Report, show: Callable[[Report, Console, Path | None], None], save: bool = False) -> None:
+        """Files come first, because a closed pipe or terminal must not lose them."""
+        piped = next((name for name, target in self._files.items() if target == "-"), None)
+        saved = None
+        try:
+            saved = self._save_run(report) if save else None
+            for name, target in self._files.items():
+                if target != "-":
+                    try:
+                        _write(Path(target), render(name, report))
+                    except OSError as error:
+                        raise InputError(f"--{name} {target}: {error.strerror}") from error
+        finally:
+            stream = sys.stderr if piped else sys.stdout
+            console = Console(file=stream, highlight=False, width=None if stream.isatty() else 200)
+            with _reader_may_leave(stream):
+                with console.capture() as view:
+                    show(report, console, saved)
+                stream.write("".join(f"{line.rstrip()}\n" for line in view.get().splitlines()))
+        if piped:
+            with _reader_may_leave(sys.stdout):
+                sys.stdout.buffer.write(render(piped, report).encode())
+
+    def _save_run(self, report: Report) -> Path | None:
+        """Keeps HTML and JSON under a name that no other run has, and returns the page."""
         folder = self._folder or DEFAULT_FOLDER
         stem = re.sub(r"[^\w.-]", "", f"{report.host}-{report.started.replace('-', '')}-{os.urandom(3).hex()}")
         try:
@@ -45,39 +68,10 @@ class Outputs:
         except OSError as error:
             if self._folder:
                 raise InputError(f"--out {folder}: {error.strerror}") from error
-            self._note(f"gpu-doctor: warning: the report was not saved in {folder}: {error.strerror}")
-        else:
-            self._note(f"Report: {folder / stem}.html (and .json)")
-
-    def deliver(self, report: Report, show: Callable[[Report, Console], None], *, save: bool = False) -> None:
-        """Files come first, because a closed pipe or terminal must not lose them."""
-        try:
-            for name, target in self._files.items():
-                if target != "-":
-                    try:
-                        _write(Path(target), render(name, report))
-                    except OSError as error:
-                        raise InputError(f"--{name} {target}: {error.strerror}") from error
-            if save:
-                self.save_run(report)
-        finally:
-            self._print(report, show)
-
-    def _print(self, report: Report, show: Callable[[Report, Console], None]) -> None:
-        piped = next((name for name, target in self._files.items() if target == "-"), None)
-        stream = sys.stderr if piped else sys.stdout
-        console = Console(file=stream, highlight=False, width=None if stream.isatty() else 200)
-        with console.capture() as view:
-            show(report, console)
-        with _reader_may_leave(stream):
-            stream.write(re.sub(r" +$", "", view.get(), flags=re.MULTILINE))
-        if piped:
-            with _reader_may_leave(sys.stdout):
-                sys.stdout.buffer.write(render(piped, report).encode())
-
-    def _note(self, line: str) -> None:
-        with _reader_may_leave(sys.stderr):
-            print(line, file=sys.stderr)
+            with _reader_may_leave(sys.stderr):
+                print(f"gpu-doctor: warning: the report was not saved in {folder}: {error.strerror}", file=sys.stderr)
+            return None
+        return folder / f"{stem}.html"
 
 
 @contextlib.contextmanager

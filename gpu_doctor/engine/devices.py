@@ -45,7 +45,7 @@ class Device:
         return self.torch_name == "cpu"
 
     def run(self, probe: Probe | Callable[..., Any], /, *, timeout: float | None = None, **arguments: Any) -> Any:
-        """Calls `probe(device, **arguments)` there. Raises ProbeFailure, which becomes a finding if it is not caught."""
+        """Calls `probe(device, **arguments)` there. A ProbeFailure that is not caught becomes a finding."""
         if self.worker is None or self.worker.closed:
             self.worker = self.workers.start(self.environment)
         here = {"device": self.torch_name}

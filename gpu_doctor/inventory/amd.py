@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,11 +24,11 @@ def survey_amd(system: System, on_bus: Sequence[Gpu]) -> Survey:
     static = parse_static(tool.stdout) if tool else None
     nodes, withheld = read_kfd(system)
     groups = _by_physical_gpu(nodes, {gpu.pci_address for gpu in on_bus})
-    gpus = [_gpu(system, address, group) for address, group in groups.items()]
+    gpus = [_gpu(system, address, group) for (address, _), group in groups.items()]
     files = {node: _file(system, f"/dev/dri/renderD{node.render_minor}") for node in nodes}
     slots = {
-        node: Slot(address, index if len(group) > 1 else None, _uuid(node))
-        for address, group in groups.items()
+        node: Slot(place, index if len(group) > 1 else None, _uuid(node))
+        for place, group in enumerate(groups.values())
         for index, node in enumerate(group)
     }
     # KFD hides the nodes of GPUs that are kept from us, and with them their device files' names.
@@ -54,15 +55,15 @@ def _uuid(node: KfdNode) -> str | None:
     return f"GPU-{node.unique_id:016x}" if node.unique_id else None
 
 
-def _by_physical_gpu(nodes: Sequence[KfdNode], on_bus: set[str | None]) -> dict[str, list[KfdNode]]:
+def _by_physical_gpu(nodes: Sequence[KfdNode], on_bus: set[str | None]) -> dict[tuple[str, int], list[KfdNode]]:
     """Partitions have made-up PCI functions of their GPU's address; virtual functions have real ones."""
-    groups: dict[str, list[KfdNode]] = {}
+    groups: dict[tuple[str, int], list[KfdNode]] = {}
+    claims: Counter[str] = Counter()
     for node in nodes:
         address = node.pci_address if node.pci_address in on_bus else f"{node.pci_address[:-1]}0"
         # Two nodes that claim the very same address are two GPUs in PCI domains that an old kernel does not report.
-        while any(other.pci_address == node.pci_address for other in groups.get(address, ())):
-            address += "'"
-        groups.setdefault(address, []).append(node)
+        groups.setdefault((address, claims[node.pci_address]), []).append(node)
+        claims[node.pci_address] += 1
     return groups
 
 
@@ -75,7 +76,9 @@ def _gpu(system: System, address: str, nodes: Sequence[KfdNode]) -> Gpu:
         vendor=Vendor.AMD,
         arch=first.arch,
         memory_bytes=_total(node.memory_bytes for node in nodes),
-        compute_units=_total(node.compute_units for node in nodes),
+        # KFD need not list every partition.
+        compute_units=(find_model(first.pci_id).compute_units if len(nodes) > 1 else None)
+        or _total(node.compute_units for node in nodes),
         pci_address=address,
         pci_id=first.pci_id,
         uuid=_uuid(first),

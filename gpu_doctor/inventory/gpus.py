@@ -72,7 +72,7 @@ class Gpu:
 class Slot:
     """What the runtime would count as one device: a whole GPU, or one partition of it."""
 
-    pci_address: str | None
+    gpu: int  # its place in the vendor's survey
     partition: int | None = None
     uuid: str | None = None
 

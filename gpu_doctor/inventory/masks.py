@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gpu_doctor.hardware.models import Vendor
 from gpu_doctor.inventory.gpus import Gpu, Slot
+from gpu_doctor.inventory.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,17 @@ class Mask:
     kept: int
 
 
-def apply_masks(
-    vendor: Vendor, slots: Sequence[Slot], gpus: Sequence[Gpu], environ: Mapping[str, str]
-) -> tuple[list[Slot], list[Mask]]:
+def apply_masks(survey: Survey, environ: Mapping[str, str]) -> tuple[list[Slot], list[Mask]]:
     """The slots left, in the runtime's order, and the masks that were applied."""
+    vendor = survey.driver.vendor
     variables = ["CUDA_VISIBLE_DEVICES"]
     if vendor is Vendor.AMD:
         # ROCR filters first, and the second mask indexes what remains.
         second = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in environ else "CUDA_VISIBLE_DEVICES"
         variables = ["ROCR_VISIBLE_DEVICES", second]
-    visible, masks = list(slots), []
+    visible, masks = list(survey.slots), []
     for variable in filter(environ.__contains__, variables):
-        kept = _select(environ[variable], visible, gpus, vendor)
+        kept = _select(environ[variable], visible, survey.gpus, vendor)
         masks.append(Mask(variable, environ[variable], len(visible), len(kept)))
         visible = kept
     return visible, masks
@@ -39,7 +39,7 @@ def _select(mask: str, slots: Sequence[Slot], gpus: Sequence[Gpu], vendor: Vendo
     # CUDA numbers whole GPUs, even sliced ones; ROCm numbers partitions.
     numbered = [[slot] for slot in slots]
     if vendor is Vendor.NVIDIA:
-        numbered = [[slot for slot in slots if slot.pci_address == gpu.pci_address] for gpu in gpus if gpu.listed]
+        numbered = [[slot for slot in slots if slot.gpu == place] for place in range(len(gpus))]
     kept: list[Slot] = []
     for entry in map(str.strip, mask.split(",")):
         if index := re.match(r"\+?[0-9]{1,9}", entry):
@@ -64,6 +64,5 @@ def _by_uuid(entry: str, slots: Sequence[Slot], gpus: Sequence[Gpu]) -> list[Slo
         # A slice whose UUID could not be read may be the one that is meant.
         return [slot for slot in slots if slot.partition is not None and (matches(slot.uuid) or not slot.uuid)][:1]
     if entry.startswith("GPU-"):
-        addresses = {gpu.pci_address for gpu in gpus if matches(gpu.uuid)}
-        return [slot for slot in slots if matches(slot.uuid) or slot.pci_address in addresses]
+        return [slot for slot in slots if matches(slot.uuid) or matches(gpus[slot.gpu].uuid)]
     return []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from gpu_doctor.core.system import System
 from gpu_doctor.hardware.models import Vendor, find_model, is_integrated
 from gpu_doctor.inventory.amd import survey_amd
-from gpu_doctor.inventory.gpus import Gpu, Slot
+from gpu_doctor.inventory.gpus import Gpu
 from gpu_doctor.inventory.masks import Mask, apply_masks
 from gpu_doctor.inventory.nvidia import survey_nvidia
 from gpu_doctor.inventory.pci import read_pci_gpus
@@ -53,24 +53,29 @@ def read_node(system: System, prefer: Vendor | None = None) -> Node:
         vendor: survey(system, [gpu for gpu in on_bus if gpu.vendor is vendor])
         for vendor, survey in ((Vendor.NVIDIA, survey_nvidia), (Vendor.AMD, survey_amd))
     }
-    gpus = _merge(on_bus, [gpu for survey in surveys.values() for gpu in survey.gpus])
+    listed = [gpu for survey in surveys.values() for gpu in survey.gpus]
+    gpus = _merge(on_bus, listed)
+    in_pci_order = tuple(sorted(gpus, key=lambda gpu: int(gpu.id)))
     candidates = [gpu for gpu in gpus if not gpu.auxiliary]
     if not candidates:
-        return Node(tuple(gpus), None, surveys)
+        return Node(in_pci_order, None, surveys)
     vendor = max(candidates, key=lambda gpu: (gpu.listed, gpu.vendor is prefer, gpu.memory_bytes or 0)).vendor
     own = [gpu for gpu in gpus if gpu.vendor is vendor]
-    slots, masks = apply_masks(vendor, surveys[vendor].slots, own, system.environ)
-    return Node(tuple(gpus), vendor, surveys, tuple(_device_id(slot, own) for slot in slots), tuple(masks))
+    slots, masks = apply_masks(surveys[vendor], system.environ)
+    visible = tuple(own[slot.gpu].id + ("" if slot.partition is None else f".{slot.partition}") for slot in slots)
+    return Node(in_pci_order, vendor, surveys, visible, tuple(masks))
 
 
 def _merge(on_bus: Sequence[Gpu], surveyed: Sequence[Gpu]) -> list[Gpu]:
+    """The surveyed GPUs in their own order, then those that only the bus shows."""
     bus = {gpu.pci_address: gpu for gpu in on_bus}
     gpus = []
     for gpu in surveyed:
         twin = bus.pop(gpu.pci_address, gpu)
         gpus.append(replace(gpu, pci_id=gpu.pci_id or twin.pci_id, display_class=twin.display_class))
-    gpus = sorted([*gpus, *bus.values()], key=lambda gpu: gpu.pci_address or "")
-    gpus = [_identify(gpu, str(index)) for index, gpu in enumerate(gpus)]
+    gpus += bus.values()
+    by_address = sorted(range(len(gpus)), key=lambda place: gpus[place].pci_address or "")
+    gpus = [_identify(gpu, str(by_address.index(place))) for place, gpu in enumerate(gpus)]
     return [replace(gpu, auxiliary=_is_auxiliary(gpu, gpus)) for gpu in gpus]
 
 
@@ -92,8 +97,3 @@ def _is_auxiliary(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
         return bool(others)
     unused_display_card = gpu.display_class and not gpu.listed and not find_model(gpu.pci_id).name
     return unused_display_card and any(other.listed for other in others)
-
-
-def _device_id(slot: Slot, gpus: Sequence[Gpu]) -> str:
-    gpu = next(gpu for gpu in gpus if gpu.pci_address == slot.pci_address)
-    return gpu.id if slot.partition is None else gpu.partitions[slot.partition].id

@@ -27,7 +27,7 @@ def survey_nvidia(system: System, on_bus: Sequence[Gpu]) -> Survey:
     return Survey(
         driver=log.driver if log else Driver(Vendor.NVIDIA, loaded[1] if loaded else None),
         gpus=tuple(gpus),
-        slots=tuple(slot for gpu in gpus for slot in _slots(gpu)),
+        slots=tuple(slot for place, gpu in enumerate(gpus) for slot in _slots(place, gpu)),
         device_files=_device_files(system),
         tool=tool,
         tool_understood=log is not None,
@@ -62,10 +62,10 @@ def _from_procfs(system: System, on_bus: Sequence[Gpu]) -> list[Gpu]:
     return gpus
 
 
-def _slots(gpu: Gpu) -> list[Slot]:
+def _slots(place: int, gpu: Gpu) -> list[Slot]:
     if gpu.partition_mode:
-        return [Slot(gpu.pci_address, index, part.uuid) for index, part in enumerate(gpu.partitions)]
-    return [Slot(gpu.pci_address, uuid=gpu.uuid)]
+        return [Slot(place, index, part.uuid) for index, part in enumerate(gpu.partitions)]
+    return [Slot(place, uuid=gpu.uuid)]
 
 
 def _device_files(system: System) -> tuple[DeviceFile, ...]:

@@ -60,10 +60,11 @@ def _gpu(element: Element) -> Gpu:
     pci_id = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", (_text(element, "pci/pci_device_id") or "").lower())
     everything = element.findall("processes/process_info")
     processes = [info for info in everything if _text(info, "type") in ("C", "M", "M+C")]
+    name, generation = _text(element, "product_name"), _text(element, "product_architecture") or ""
     return Gpu(
         vendor=Vendor.NVIDIA,
-        name=_text(element, "product_name"),
-        arch=_GENERATIONS.get(_text(element, "product_architecture") or ""),
+        name=name,
+        arch="sm_86" if generation == "Ampere" and "RTX" in (name or "") else _GENERATIONS.get(generation),
         memory_bytes=_bytes(element, "fb_memory_usage/total"),
         pci_address=normalise_address(element.get("id")),
         pci_id=f"10de:{pci_id[1]}" if pci_id else None,

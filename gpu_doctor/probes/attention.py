@@ -80,7 +80,9 @@ def _run(variant: Variant, device: str, dtype: torch.dtype, backend: str) -> Cas
     try:
         return compare(variant.name, fused, inputs, device, dtype, reference=reference, limit=2 * tolerance(dtype))
     except (RuntimeError, TypeError) as error:
-        if not any(phrase in str(error) for phrase in _DECLINED):
+        # cuDNN may decline only once it is called. That is a fault if torch picks it unasked, not if we force it.
+        declined = (*_DECLINED, "execution plans") if backend == "cudnn" else _DECLINED
+        if not any(phrase in str(error) for phrase in declined):
             raise
         return unsupported(f"{dtype_name(dtype)} {variant.name}", "the backend declines it")
 

@@ -18,6 +18,7 @@ from .reference import (
     dtype_name,
     half_dtypes,
     relative_error,
+    unsupported,
     verdict,
 )
 
@@ -95,6 +96,8 @@ def fp8(device: str, flavour: str) -> list[Case]:
         if flavour == "fnuz"
         else (torch.float8_e4m3fn, torch.float8_e5m2)
     )
+    if device == "cpu" and not torch._C._dispatch_has_kernel_for_dispatch_key("aten::_scaled_mm", "CPU"):
+        return [unsupported("FP8", "this torch has it only for GPUs")]
     cases = []
     # Training multiplies e4m3 by e4m3 going forward, and an e5m2 gradient by e4m3 going back.
     for left, has_bias in ((e4m3, False), (e4m3, True), (e5m2, False)):

@@ -12,7 +12,7 @@ _SIZE = 4096
 
 
 def support(device: str) -> str:
-    if not hasattr(torch._C, "_cuda_tunableop_enable"):
+    if device == "cpu" or not hasattr(torch._C, "_cuda_tunableop_enable"):
         return "absent"
     from torch.cuda import tunable
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -23,7 +25,7 @@ STYLES = {
 _EVIDENCE_LINES = 6
 
 
-def show(report: Report, console: Console) -> None:
+def show(report: Report, console: Console, saved: Path | None) -> None:
     """Everything is passed as Text, so that rich's markup in a message stays text."""
     console.print(Text.assemble(("gpu-doctor ", "bold"), f"{report.host}  {report.python or ''}"), soft_wrap=True)
     console.print(Text(", ".join(f"{name} {value}" for name, value in report.versions.items() if value), "dim"))
@@ -36,6 +38,8 @@ def show(report: Report, console: Console) -> None:
     _show_checks(report, console)
     for line in report.left_out:
         console.print(Text(f"Not checked: {line}", "dim"), soft_wrap=True)
+    if saved:
+        console.print(Text(f"Report: {saved}"), soft_wrap=True)
     show_verdict(report, console)
     for row in digest.problems(report):
         _show_problem(row, console)

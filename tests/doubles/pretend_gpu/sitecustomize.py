@@ -1,0 +1,148 @@
+"""Makes the CPU build of torch pass for a GPU build, with planted faults, so that the GPU paths run for real.
+
+PRETEND_GPU holds JSON: {"devices": [{"slot": "18"}...], "hip": false, "fault": NAME, "fault_on": INDEX}.
+With no devices, only the fault is planted.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import sys
+import time
+import types
+
+SETTINGS = json.loads(os.environ.get("PRETEND_GPU", "{}"))
+
+
+def install():
+    import torch
+    import torch.nn.functional as F
+    from torch.overrides import TorchFunctionMode
+
+    state = types.SimpleNamespace(index=0, tuned=False)
+    devices, fault = SETTINGS.get("devices", []), SETTINGS.get("fault")
+
+    def on_cpu(value):
+        return "cpu" if isinstance(value, str) and value.startswith("cuda") else value
+
+    class Pretend(TorchFunctionMode):
+        def __torch_function__(self, function, _types, args=(), kwargs=None):
+            if function is not torch.device:
+                args, kwargs = (
+                    [on_cpu(each) for each in args],
+                    {key: on_cpu(each) for key, each in (kwargs or {}).items()},
+                )
+            if devices and function.__name__ in ("matmul", "addmm", "linear") and args[0].element_size() == 2:
+                # The CPU's own 16-bit products would take minutes at a GPU's sizes.
+                result = function(*(each.float() for each in args), **kwargs).to(args[0].dtype)
+            else:
+                result = function(*args, **(kwargs or {}))
+            if function is F.linear and SETTINGS.get("tunable") and not state.tuned:
+                time.sleep(0.03)
+            is_planted = (
+                fault and function.__name__ == fault["op"] and SETTINGS.get("fault_on", state.index) == state.index
+            )
+            if is_planted and args[0].dtype != torch.float64 and state.tuned == fault.get("when_tuned", False):
+                return misbehave(result)
+            return result
+
+    def misbehave(result):
+        kind = fault["kind"]
+        if kind == "wrong-gradient":
+            return result.detach() + 2 * (result - result.detach())
+        if kind in ("wrong", "nan"):
+            return result * (1.5 if kind == "wrong" else float("nan"))
+        print("planted fault", file=sys.stderr, flush=True)
+        if kind == "segfault":
+            ctypes.string_at(0)
+        elif kind == "abort":
+            os.abort()
+        elif kind == "hang":
+            if marker := fault.get("marker"):
+                with open(marker, "w") as file:
+                    file.write(str(os.getpid()))
+            time.sleep(600)
+        elif kind == "oom":
+            torch.empty(1 << 58)
+        raise RuntimeError(kind)
+
+    class Event:
+        def __init__(self, **_):
+            pass
+
+        def record(self):
+            self.at = time.perf_counter()
+
+        def elapsed_time(self, end):
+            return (end.at - self.at) * 1000
+
+    def properties(index):
+        return types.SimpleNamespace(
+            major=9, minor=0, gcnArchName="gfx942:sramecc+:xnack-", multi_processor_count=devices[index].get("units", 132),
+            uuid="", pci_domain_id=0, pci_bus_id=int(devices[index]["slot"], 16), pci_device_id=0,
+        )  # fmt: skip
+
+    def init():
+        if error := SETTINGS.get("init_error"):
+            raise RuntimeError(error)
+
+    def set_device(name):
+        state.index = int(name[5:])
+        with contextlib.suppress(KeyError), open(SETTINGS["touched"], "a") as file:
+            print(name, os.getpid(), file=file)
+
+    if devices:
+        torch.version.hip = "7.2.0" if SETTINGS.get("hip") else None
+        vars(torch.cuda).update(
+            init=init,
+            device_count=lambda: len(devices),
+            get_device_properties=properties,
+            get_device_capability=lambda _: (9, 0),
+            set_device=set_device,
+            synchronize=lambda _=None: None,
+            mem_get_info=lambda _: (SETTINGS.get("free", 8 << 20), 80 << 30),
+            Event=Event,
+        )
+        torch._C._cuda_getDeviceCount = lambda: len(devices)
+    if SETTINGS.get("tunable"):
+        install_tunable(torch, state)
+    if devices or fault:
+        Pretend().__enter__()
+    if SETTINGS.get("compile_is_eager"):
+        torch.compile = lambda function, **_: function
+
+
+def install_tunable(torch, state):
+    """The documented behaviour of torch.cuda.tunable, with one kernel that is always the faster."""
+    from torch.cuda import tunable
+
+    mode, rows = SETTINGS["tunable"], []
+    assert os.environ.get("PYTORCH_TUNABLEOP_TUNING") == "0" or "PYTORCH_TUNABLEOP_ENABLED" not in os.environ
+
+    def tuning_enable(on):
+        if on:
+            time.sleep(600 if mode == "slow" else 0)
+            with open(state.filename, "w") as file:
+                file.write(
+                    f"GemmTunableOp_BFloat16_TN,tn_512_512_512,{'Default' if mode == 'default' else 'Gemm_7'},0.1"
+                )
+
+    def read_file(name):
+        with open(name) as file:
+            rows.extend([file.read().split(",")] if mode != "rejected" else [])
+        state.tuned = bool(rows)
+        return state.tuned
+
+    torch._C._cuda_tunableop_enable = None
+    vars(tunable).update(
+        enable=lambda on: None,
+        tuning_enable=tuning_enable,
+        set_filename=lambda name: setattr(state, "filename", name),
+        read_file=read_file,
+        get_results=lambda: rows,
+    )
+
+
+if SETTINGS and any(argument.endswith("bootstrap.py") for argument in sys.orig_argv):
+    install()

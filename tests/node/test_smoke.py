@@ -1,0 +1,282 @@
+"""The probes, for real on the CPU, and on pretend GPUs with planted faults."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from machines import ROOT, SCHEMA, doctor, gpu_xml, write
+
+from gpu_doctor.checks import bench, eager
+from gpu_doctor.checks import compile as compile_checks
+from gpu_doctor.engine.devices import Device
+from gpu_doctor.inventory.gpus import Gpu
+
+GPU_ONLY = {"eager.sdpa-efficient", "eager.sdpa-cudnn", "eager.graph", "compile.reduce-overhead"}
+
+
+def test_everything_runs_on_the_cpu_and_leaves_nothing_behind(machine):
+    temporary = machine.folder / "tmp"
+    temporary.mkdir()
+    run = machine.check("--allow-cpu", "--level", "full", TMPDIR=str(temporary))
+    assert (run.code, run.problems) == (0, [])
+    for finding in run.report["findings"]:
+        if finding["id"].startswith(("eager.", "compile.")):
+            assert finding["status"] == ("skip" if finding["id"] in GPU_ONLY else "pass"), finding
+    measured = {each["id"] for each in run.report["measurements"] if each["value"] > 0}
+    assert measured == {"bench.gemm", "bench.memory", "compile.time", "compile.speed-up"}
+    assert run["tune.gemm"]["reason"] == "unavailable"
+    assert "tested the CPU only" in run.report["scope"]
+    assert sorted(path.suffix for path in (machine.folder / "gpu-doctor-reports").iterdir()) == [".html", ".json"]
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("op", "kind", "check_id"),
+    [
+        ("sin", "wrong", "eager.launch"),
+        ("bmm", "wrong", "eager.matmul"),
+        ("linear", "wrong-gradient", "eager.linear"),
+        ("_scaled_mm", "nan", "eager.fp8"),
+        ("conv2d", "wrong-gradient", "eager.convolution"),
+        ("group_norm", "wrong", "eager.normalisation"),
+        ("var", "wrong", "eager.reductions"),
+        ("scaled_dot_product_attention", "wrong-gradient", "eager.sdpa-math"),
+        ("scaled_dot_product_attention", "nan", "eager.sdpa-flash"),
+        ("gelu", "wrong", "eager.autocast"),
+        ("embedding", "nan", "eager.training"),
+    ],
+)
+def test_wrong_numbers_are_caught(machine, op, kind, check_id):
+    machine.pretend(fault={"op": op, "kind": kind})
+    run = machine.check("--allow-cpu", "--only", check_id)
+    assert (run.code, run.problems) == (1, [check_id])
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("segfault", "crashed with SIGSEGV"),
+        ("abort", "crashed with SIGABRT"),
+        ("hang", "hung"),
+        ("oom", "memory ran out"),
+    ],
+)
+def test_the_run_goes_on_after_a_probe_dies(machine, kind, words):
+    machine.pretend(fault={"op": "group_norm", "kind": kind})
+    write(machine.folder / "gpu-doctor.yaml", "timeouts: {probe: 8}")
+    run = machine.check("--allow-cpu", "--only", "eager.normalisation,eager.reductions")
+    finding = run["eager.normalisation"]
+    assert run.problems == ["eager.normalisation"]
+    assert words in finding["message"]
+    assert "float32 group norm" in finding["message"]
+    assert "planted fault" in finding["detail"]
+    assert run["eager.reductions"]["status"] == "pass"
+
+
+def test_a_silent_fallback_to_eager_is_no_pass(machine):
+    machine.pretend(compile_is_eager=True)
+    run = machine.check("--allow-cpu", "--only", "compile.inductor")
+    assert run.problems == ["compile.inductor"]
+    assert "generated no kernel" in run["compile.inductor"]["message"]
+    assert run.report["measurements"] == []
+
+
+def test_a_broken_compiler_is_not_hidden_by_suppressed_errors(machine):
+    (machine.bin / "g++").unlink()
+    machine.tool("g++", "exit 1")
+    run = machine.check("--allow-cpu", "--only", "compile.inductor", TORCHDYNAMO_SUPPRESS_ERRORS="1")
+    assert (run["compile.inductor"]["status"], run["compile.inductor"]["fix"]) == (
+        "fail",
+        "sudo apt-get install build-essential",
+    )
+
+
+def test_one_sick_gpu_is_named_and_each_gpu_shares_one_process(machine):
+    machine.nvidia(gpu_xml("18"), gpu_xml("2a"), gpu_xml("3a"))
+    touched = machine.folder / "touched"
+    machine.pretend("3a", "18", "2a", fault={"op": "var", "kind": "wrong"}, fault_on=0, touched=str(touched))
+    run = machine.check("--only", "eager.reductions,bench.memory,stack.gpu-count", "--expect-gpus", 3)
+    assert [(each["device"], each["status"]) for each in run.all("eager.reductions")] == [
+        ("0", "pass"),
+        ("1", "pass"),
+        ("2", "fail"),
+    ]
+    assert run.report["scope"].startswith("tested 3 of 3 GPUs")
+    assert [(each["device"], each["peak"], each["params"]["bytes"]) for each in run.report["measurements"]] == [
+        (n, 3350, 1 << 20) for n in "012"
+    ]
+    assert len(set(touched.read_text().splitlines())) == 3
+
+
+def test_other_peoples_jobs_are_left_alone(machine):
+    machine.nvidia(gpu_xml("18"), gpu_xml("2a", used=70000, busy=100), gpu_xml("3a", used=5000))
+    touched = machine.folder / "touched"
+    machine.pretend("18", "2a", "3a", touched=str(touched))
+    run = machine.check("--only", "bench.memory")
+    assert (run.code, run.report["verdict"], run.problems) == (3, "incomplete", [])
+    assert run.report["scope"].startswith("tested 2 of 3 GPUs")
+    assert [each["device"] for each in run.report["measurements"]] == ["0"]
+    assert "cuda:1" not in touched.read_text()
+    assert machine.check("--only", "eager.launch,stack.gpu-count", "--expect-gpus", 3).problems == ["stack.gpu-count"]
+    assert machine.check("--only", "eager.launch", "--include-busy").code == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"init_error": "Error 802: system not yet initialized"}, "Fabric Manager"), ({}, "sees 1 GPU where")],
+)
+def test_torch_does_not_get_the_gpus_that_nvidia_smi_shows(machine, settings, words):
+    machine.nvidia(gpu_xml("18"), gpu_xml("2a"))
+    machine.pretend("18", **settings)
+    run = machine.check()
+    assert run.problems == ["stack.torch-devices"]
+    assert words in run["stack.torch-devices"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "words"),
+    [
+        ({"tunable": "faster"}, "info", "faster (Gemm_7)"),
+        ({"tunable": "default"}, "info", "kept the default"),
+        ({"tunable": "rejected"}, "skip", "did not load"),
+        ({"tunable": "slow"}, "skip", "took more than"),
+        (
+            {"tunable": "faster", "fault": {"op": "linear", "kind": "wrong", "when_tuned": True}},
+            "warn",
+            "wrong numbers",
+        ),
+    ],
+)
+def test_tunableop_off_and_on(machine, settings, status, words):
+    machine.amd()
+    machine.pretend("05", hip=True, **settings)
+    write(machine.folder / "gpu-doctor.yaml", f"timeouts: {{tune: {2 if settings['tunable'] == 'slow' else 60}}}")
+    run = machine.check("--only", "tune.gemm", PYTORCH_TUNABLEOP_ENABLED="1")
+    assert (run["tune.gemm"]["status"], words in run["tune.gemm"]["message"]) == (status, True), run["tune.gemm"]
+    sides = [each["params"]["tunableop"] for each in run.report["measurements"] if each["id"] == "tune.gemm"]
+    assert sides == (["off", "on"] if "faster" in words else [])
+
+
+def test_tunableop_with_one_candidate_shows_no_gain(machine):
+    machine.nvidia()
+    machine.pretend("18", tunable="faster")
+    run = machine.check("--only", "tune.gemm")
+    assert "only the default kernel" in run["tune.gemm"]["message"]
+    assert [each["id"] for each in run.report["measurements"]] == ["bench.gemm"]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def eventually(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_child_and_saves_what_was_found(machine, number):
+    marker = machine.folder / "hanging"
+    machine.pretend(fault={"op": "bmm", "kind": "hang", "marker": str(marker)})
+    process = subprocess.Popen(
+        machine.argv("--allow-cpu", "--out", "out"),
+        env=machine.env | {"TMPDIR": str(machine.folder)},
+        cwd=machine.folder,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert eventually(lambda: marker.exists() and marker.read_text(), 120)
+    os.kill(process.pid, number)
+    assert process.wait(30) == (-number if number == signal.SIGKILL else 3)
+    assert eventually(lambda: not is_running(marker.read_text()), 10)
+    if number != signal.SIGKILL:
+        report = json.loads(next((machine.folder / "out").glob("*.json")).read_text())
+        SCHEMA.validate(report)
+        found = {each["id"]: each for each in report["findings"]}
+        assert (report["verdict"], report["interrupted"]) == ("incomplete", True)
+        assert (found["eager.launch"]["status"], found["eager.matmul"]["message"]) == ("pass", "interrupted")
+
+
+def device_answering(answer, arch="sm_90"):
+    gpu = Gpu(vendor="nvidia", pci_id="10de:2330")
+    device = Device(
+        "0", "cuda:0", type("Workers", (), {"timeouts": type("Timeouts", (), {"compile": 1})}), 1, arch, 132, gpu
+    )
+    device.run = lambda *_, **__: answer
+    return device
+
+
+RIGHT = {"case": "a case", "tensor": "output", "error": 0.001, "limit": 0.01}
+WRONG = RIGHT | {"error": 0.5}
+
+
+@pytest.mark.parametrize(
+    "check", [eager.sdpa, eager.sdpa_efficient, eager.sdpa_cudnn, eager.optimiser, eager.graph, eager.subnormals]
+)
+def test_judgement_of_cases(check):
+    assert check.judge(device_answering([RIGHT])).status == "pass"
+    assert check.judge(device_answering([RIGHT, WRONG])).status == ("warn" if check is eager.subnormals else "fail")
+    assert check.judge(device_answering([{"case": "a case", "unsupported": "no"}])).status == "skip"
+
+
+@pytest.mark.parametrize(
+    "check", [compile_checks.dynamic_shapes, compile_checks.reduce_overhead, compile_checks.flex_attention]
+)
+def test_judgement_of_compiled_cases(check):
+    def status(case, kernels):
+        return check.judge(device_answering({"cases": [case], "kernels": kernels, "graphs_skipped": False})).status
+
+    assert [status(RIGHT, 3), status(WRONG, 3), status(RIGHT, 0)] == ["pass", "fail", "fail"]
+
+
+def test_missing_flash_attention_warns_only_where_it_should_exist():
+    declined = [{"case": "plain", "unsupported": "declined"}]
+    assert [eager.sdpa_flash.judge(device_answering(declined, arch)).status for arch in ("gfx942", "sm_75")] == [
+        "warn",
+        "skip",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("case", "seconds", "status"), [(RIGHT, 1 / 700, "info"), (RIGHT, 1 / 12000, "skip"), (WRONG, 1 / 700, "fail")]
+)
+def test_only_possible_speeds_of_right_results_are_shown(case, seconds, status):
+    answer = {"check": case, "params": {}, "work": 1e12, "time": dict.fromkeys(("median", "p10", "p90"), seconds)}
+    *measurements, finding = bench.gemm.judge(device_answering(answer))
+    assert finding.status == status
+    assert [round(each.value) for each in measurements] == ([700] if status == "info" else [])
+
+
+@pytest.mark.gpu
+def test_the_full_check_on_real_gpus(tmp_path):
+    run = doctor("--level", "full", "--json", "-", cwd=tmp_path)
+    assert (run.code, run.problems) == (0, []), run.stderr
+    for check_id in ("eager.matmul", "eager.sdpa", "eager.graph", "compile.inductor", "compile.flex-attention"):
+        assert {finding["status"] for finding in run.all(check_id)} == {"pass"}
+    assert {"bench.gemm", "bench.memory"} <= {each["id"] for each in run.report["measurements"]}
+
+
+@pytest.mark.gpu
+def test_the_inventory_agrees_with_torch(tmp_path):
+    import torch
+
+    gpus = doctor("--level", "quick", "--json", "-", cwd=tmp_path).report["devices"]
+    visible = [unit for gpu in gpus for unit in gpu["partitions"] or [gpu] if unit["visible"]]
+    assert len(visible) == torch.cuda.device_count()
+    assert visible[0]["memory_bytes"] == pytest.approx(torch.cuda.get_device_properties(0).total_memory, rel=0.05)
+
+
+@pytest.mark.skipif("CUDA_TORCH_PYTHON" not in os.environ, reason="CUDA_TORCH_PYTHON names no Python with a CUDA torch")
+def test_the_gpu_branches_on_fake_cuda_tensors():
+    argv = [os.environ["CUDA_TORCH_PYTHON"], ROOT / "tests/doubles/fake_tensors.py", ROOT]
+    cases, misplaced = subprocess.check_output(argv, text=True).split()
+    assert (int(cases) > 150, float(misplaced)) == (True, 0)
