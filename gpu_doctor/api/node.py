@@ -23,6 +23,7 @@ from gpu_doctor.engine.facts import Facts
 from gpu_doctor.engine.runner import Progress, Runner
 from gpu_doctor.engine.selection import Selection
 from gpu_doctor.engine.workers import Workers
+from gpu_doctor.hipify_audit.rule import Rule
 from gpu_doctor.inventory.host import Host, read_host
 from gpu_doctor.inventory.node import Node, read_node
 from gpu_doctor.inventory.stack import Stack, choose_python, read_stack
@@ -43,8 +44,9 @@ def check_node(
     if not sysroot.is_dir():
         raise InputError(f"--sysroot {sysroot}: no such folder")
     catalog = load_catalog(NODE_CHECKS, plugins)
-    selection.validate(list(catalog.checks), catalog)
-    running, excluded = selection.divide(list(catalog.checks.values()))
+    checks = [check for check in catalog.checks.values() if not isinstance(check, Rule)]
+    selection.validate([check.id for check in checks], catalog)
+    running, excluded = selection.divide(checks)
     system = System(sysroot, tool_seconds=config.timeouts.tool)
     python = choose_python(system, python)
     workers = Workers(system, python, config.timeouts)

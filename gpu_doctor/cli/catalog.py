@@ -16,7 +16,7 @@ def list_checks(plugins: tuple[Path, ...]) -> int:
     catalog = all_checks(plugins)
     width = max(map(len, catalog.checks))
     for check in catalog.checks.values():
-        click.echo(f"{click.style(check.id.ljust(width), bold=True)}  {check.level:<8}  {check.summary}")
+        click.echo(f"{click.style(check.id.ljust(width), bold=True)}  {check.kind:<12}  {check.summary}")
     for error in catalog.errors:
         click.echo(f"gpu-doctor: {error.id}: {error.message}", err=True)
     return 3 if catalog.errors else 0
@@ -31,8 +31,4 @@ def explain(check_id: str, plugins: tuple[Path, ...]) -> None:
 
     check = find_check(check_id, plugins)
     click.secho(check.id, bold=True)
-    click.echo(f"\n{check.explanation}\n\nLevel: {check.level}")
-    if check.vendor:
-        click.echo(f"Only for: {check.vendor.upper()}")
-    if check.needs:
-        click.echo(f"Needs: {', '.join(check.needs)}")
+    click.echo(f"\n{check.help}")

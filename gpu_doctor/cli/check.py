@@ -51,7 +51,7 @@ def check(
     from gpu_doctor.reports.progress import live_progress
 
     outputs, settings = Outputs(files, out), load_config(config)
-    with live_progress() as progress:
+    with live_progress("node") as progress:
         report = check_node(
             Selection(Level(level), only, skip, require),
             Options(allow_cpu, include_busy),

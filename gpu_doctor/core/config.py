@@ -29,14 +29,22 @@ class Timeouts:
     tune: float = 45
 
 
+def path_matches(path: str, glob: str) -> bool:
+    """A folder stands for everything in it."""
+    glob = glob.removeprefix("./").rstrip("/")
+    return fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*")
+
+
 @dataclass(frozen=True)
 class Waiver:
     id: str
     reason: str
     device: str | None = None
+    path: str | None = None
 
     def covers(self, finding: Finding) -> bool:
-        return fnmatchcase(finding.id, self.id.lower()) and self.device in (None, finding.device)
+        here = not self.path or path_matches(finding.path or "", self.path)
+        return here and fnmatchcase(finding.id, self.id.lower()) and self.device in (None, finding.device)
 
 
 @dataclass(frozen=True)

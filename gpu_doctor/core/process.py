@@ -8,6 +8,7 @@ import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,10 +54,10 @@ class Child:
         self._streams.append(stream)
         return buffer
 
-    def wait(self, seconds: float, for_line_in: bytearray | None = None) -> bool:
+    def wait(self, seconds: float, for_line_in: bytearray | None = None, stop: threading.Event | None = None) -> bool:
         """Waits until the process ends or the buffer holds a whole line. False means that time ran out."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not (stop and stop.is_set()):
             if for_line_in is not None and for_line_in.endswith(b"\n"):
                 return True
             # A grandchild may hold the pipes open, so the end of output is no sign of the end of the process.
@@ -133,13 +134,13 @@ class Completed:
         return abridge(f"{self.stdout}\n{self.stderr}")
 
 
-def run(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> Completed:
+def run(argv: Sequence[str], env: Mapping[str, str], seconds: float, stop: threading.Event | None = None) -> Completed:
     try:
         child = Child(argv, env)
     except OSError as error:
         return Completed(127, "", str(error), seconds)
     with contextlib.closing(child):
-        returncode = child.returncode if child.wait(seconds) else None
+        returncode = child.returncode if child.wait(seconds, stop=stop) else None
         return Completed(returncode, decode(child.stdout), decode(child.stderr), seconds)
 
 

@@ -44,6 +44,15 @@ class Owner(Word):
     USER = "user"
 
 
+class Impact(Word):
+    """What an audit finding does to the port, worst first."""
+
+    WRONG_RESULT = "wrong-result"
+    BUILD = "build"
+    RUNTIME = "runtime"
+    SLOW = "slow"
+
+
 class Level(Word):
     QUICK = "quick"
     STANDARD = "standard"
@@ -73,6 +82,12 @@ class Finding:
     detail: str | None = None  # raw evidence, such as a probe's standard error
     required: bool = False  # on a skip: the run is incomplete without this check
     waiver: str | None = None
+    target: str | None = None
+    path: str | None = None
+    line: int | None = None
+    impact: Impact | None = None
+    excerpt: str | None = None
+    fingerprint: str | None = None  # the same for as long as the line's text is, wherever in its file it moves
 
     @property
     def is_gap(self) -> bool:
@@ -112,6 +127,8 @@ class Report:
     environment: dict[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    summary: dict[str, Any] = field(default_factory=dict)
+    rules: dict[str, str] = field(default_factory=dict)  # the text of each rule that has findings
 
     @property
     def verdict(self) -> Verdict:

@@ -43,6 +43,15 @@ class Check:
     def summary(self) -> str:
         return " ".join(self.explanation.partition("\n\n")[0].split())
 
+    @property
+    def kind(self) -> str:
+        return self.level
+
+    @property
+    def help(self) -> str:
+        facts = {"Level": self.level, "Only for": self.vendor and self.vendor.upper(), "Needs": ", ".join(self.needs)}
+        return "\n".join([self.explanation, "", *(f"{name}: {value}" for name, value in facts.items() if value)])
+
     def takes(self, fact: type) -> bool:
         return fact in self.facts.values()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from xml.etree import ElementTree
 
 from gpu_doctor.core.results import Finding, Report, Status, Verdict
+from gpu_doctor.reports.audit_digest import place
 
 
 def render(report: Report) -> str:
@@ -15,7 +16,7 @@ def render(report: Report) -> str:
         why = "the run was interrupted" if report.interrupted else "nothing was examined"
         findings.append(Finding(id="run.complete", status=Status.ERROR, message=why))
     for finding in findings:
-        name = finding.id + (f" [{finding.device}]" if finding.device else "")
+        name = finding.id + (f" [{where}]" if (where := finding.device or place(finding)) else "")
         case = ElementTree.SubElement(suite, "testcase", classname=finding.id.partition(".")[0], name=name)
         tag = "error" if finding.is_gap else {Status.FAIL: "failure", Status.SKIP: "skipped"}.get(finding.status)
         body = (
@@ -23,7 +24,12 @@ def render(report: Report) -> str:
             if tag
             else ElementTree.SubElement(case, "system-out")
         )
-        lines = (f"{finding.status}: {finding.message}", finding.fix and f"Fix: {finding.fix}", finding.detail)
+        lines = (
+            f"{finding.status}: {finding.message}",
+            finding.fix and f"Fix: {finding.fix}",
+            finding.excerpt,
+            finding.detail,
+        )
         body.text = "\n".join(filter(None, lines))
     suite.attrib |= {"tests": str(len(findings)), "time": str(report.seconds), "timestamp": report.started.rstrip("Z")}
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):

@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gpu_doctor.core.results import Reason, Report
-from gpu_doctor.reports import digest
+from gpu_doctor.core.wording import some
+from gpu_doctor.reports import audit_digest, digest
+
+_FINDINGS_PER_RULE = 20  # a CI summary has a size limit
 
 
 def _text(raw: str) -> str:
@@ -28,13 +31,42 @@ def render(report: Report) -> str:
     parts = [
         f"# gpu-doctor {report.command}: {report.verdict.upper()}",
         _text(f"On {report.host}: {digest.headline(report)}. {digest.tally(report)}."),
+        *(_audit(report) if report.command == "audit" else _node(report)),
     ]
+    if report.left_out:
+        parts += ["## Not checked", "\n".join(f"- {_text(line)}" for line in report.left_out)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _audit(report: Report) -> list[str]:
+    summary = report.summary
+    parts = [
+        _table(
+            ("Files", "Count"),
+            ((words, str(summary["files"][key])) for key, words in audit_digest.FILE_CLASSES.items()),
+        )
+    ]
+    if summary["dependencies"]:
+        rows = ((each["name"], each["replacement"], str(each["files"])) for each in summary["dependencies"])
+        parts.append(_table(("Dependency", "On ROCm", "Files"), rows))
+    parts += [_text(f"Undetermined. {each['what']}: {some(each['items'])}") for each in summary["undetermined"]]
+    for group in audit_digest.groups(report):
+        shown = group.findings[:_FINDINGS_PER_RULE]
+        cells = (
+            (audit_digest.place(each), each.impact or "", each.message, each.excerpt or "", each.fix or "")
+            for each in shown
+        )
+        parts += [f"## {group.label.upper()} {_text(group.id)}", _text(f"{group.extent}. {group.summary}")]
+        parts.append(_table(("Where", "Impact", "Finding", "Source", "Fix"), cells))
+    return parts
+
+
+def _node(report: Report) -> list[str]:
+    parts = []
     for row in digest.problems(report):
         parts += [_heading(row), _text(f"Seen: {row.message}")]
         parts += [_code(row.finding.detail)] if row.finding.detail else []
         parts += ["Fix:", _code(row.finding.fix)] if row.finding.fix else []
-    if report.left_out:
-        parts += ["## Not checked", "\n".join(f"- {_text(line)}" for line in report.left_out)]
     if report.devices:
         parts += ["## Devices", _table(digest.DEVICE_COLUMNS, map(digest.device_cells, report.devices))]
     versions = [(name, value) for name, value in report.versions.items() if value]
@@ -43,7 +75,7 @@ def render(report: Report) -> str:
     parts.append(
         _table(("Status", "Check", "Where", "Result"), ((r.label, r.finding.id, r.where, r.message) for r in checks))
     )
-    return "\n\n".join(parts) + "\n"
+    return parts
 
 
 def _heading(row: digest.Row) -> str:

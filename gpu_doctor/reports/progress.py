@@ -9,7 +9,7 @@ from typing import Any
 
 
 @contextlib.contextmanager
-def live_progress() -> Iterator[Callable[[str | None, str, int, int], None]]:
+def live_progress(whole: str) -> Iterator[Callable[[str | None, str, int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
@@ -23,7 +23,7 @@ def live_progress() -> Iterator[Callable[[str | None, str, int, int], None]]:
 
         def update(device: str | None, doing: str, done: int, total: int) -> None:
             if device not in tasks:
-                where = {None: "node", "cpu": "CPU"}.get(device, f"GPU {device}")
+                where = {None: whole, "cpu": "CPU"}.get(device, f"GPU {device}")
                 tasks[device] = bars.add_task(doing, where=where)
             bars.update(tasks[device], description=doing, completed=done, total=total, visible=done < total)
 

@@ -1,0 +1,152 @@
+"""Turns what the scan found in each file into findings."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.results import Finding, Impact, Reason, Status
+from gpu_doctor.hipify_audit.scanner import Located, Scanned, unreadable_hit
+from gpu_doctor.hipify_audit.source import Unreadable, brief
+from gpu_doctor.hipify_audit.walk import text_or_nothing
+
+if TYPE_CHECKING:
+    from gpu_doctor.hipify_audit.compiler import Compiled
+
+IN_BASELINE = "in the baseline"
+_COMPILER = "audit.compiler-error"
+
+
+def relative_namer() -> Callable[[str], str]:
+    here = os.path.realpath(".").rstrip("/") + "/"
+    return functools.cache(
+        lambda path: path.removeprefix(here) if path.startswith(here) else os.path.relpath(path, here)
+    )
+
+
+def merge(results: Iterable[Scanned], files: Mapping[str, str]) -> dict[str, Scanned]:
+    """One result for each file, without the headers that only branches for other targets include."""
+    merged: dict[str, Scanned] = {}
+    for result in results:
+        first = merged.setdefault(result.path, result)
+        if first is not result:  # a header that its includers preprocess in different ways
+            first.hits += result.hits
+            first.undetermined += result.undetermined
+            first.includes = [*first.includes, *result.includes]
+    dead = {path for result in merged.values() for path in result.dead_includes}
+    unbuilt = _reachable(dead, merged)
+    built = _reachable(
+        {path for path in merged if files.get(path, "header") != "header" or path not in unbuilt}, merged
+    )
+    return {path: merged[path] for path in sorted(merged) if path in built}
+
+
+def _reachable(roots: set[str], merged: Mapping[str, Scanned]) -> set[str]:
+    reached, pending = set(roots), list(roots)
+    for path in pending:
+        new = set(merged[path].includes) - reached if path in merged else set()
+        reached |= new
+        pending += new
+    return reached
+
+
+def add_compiled(compiled: Compiled, scanned: Mapping[str, Scanned]) -> None:
+    own = scanned[compiled.path]
+    if compiled.inconclusive:
+        own.hits.append(Located(1, _COMPILER, Status.SKIP, f"not compiled: {compiled.inconclusive}"))
+    elif not compiled.errors:
+        own.hits = [
+            hit._replace(status=Status.WARN, detail="hipcc compiled this file all the same")
+            if hit.impact is Impact.BUILD and not hit.waiver
+            else hit
+            for hit in own.hits
+        ]
+    for error in compiled.errors:
+        if (file := scanned.get(error.path)) is None:
+            continue
+        places = [index for index, hit in enumerate(file.hits) if hit.line == error.line and hit.impact is Impact.BUILD]
+        for index in places:
+            hit = file.hits[index]
+            if hit.id != _COMPILER:
+                file.hits[index] = hit._replace(
+                    status=hit.status if hit.waiver else Status.FAIL, detail=f"hipcc: {error.message}"
+                )
+        if not places:
+            text = "".join(text_or_nothing(error.path).split("\n")[error.line - 1 : error.line])
+            fix = "Mend this file's other findings first, since one error often causes more."
+            file.hits.append(
+                Located(
+                    error.line,
+                    _COMPILER,
+                    Status.FAIL,
+                    error.message,
+                    fix,
+                    Impact.BUILD,
+                    brief(text, 200),
+                    "".join(text.split()),
+                )
+            )
+
+
+def findings(
+    scanned: Mapping[str, Scanned],
+    unreadable: Mapping[str, str],
+    name_of: Callable[[str], str],
+    arch: str,
+    known: set[str],
+) -> Iterator[Finding]:
+    folders = {path: Scanned(path, hits=[unreadable_hit(Unreadable(why))]) for path, why in unreadable.items()}
+    for path, result in {**folders, **scanned}.items():
+        name, repeats = name_of(path), Counter[tuple[str, str]]()
+        # Of a header's variants, the one that fails stands for all.
+        by_place = {
+            (hit.line, hit.id, hit.dependency): hit
+            for hit in sorted(result.hits, key=lambda hit: (hit.status is Status.FAIL, hit.message))
+        }
+        result.hits = sorted(by_place.values(), key=lambda hit: (hit.line, hit.id))
+        for hit in result.hits:
+            repeats[hit.id, hit.digest] += 1
+            identity = f"{hit.id}\0{name}\0{hit.digest}\0{repeats[hit.id, hit.digest]}"
+            fingerprint = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:20]
+            is_known = fingerprint in known and hit.status in (Status.FAIL, Status.WARN)
+            is_skip = hit.status is Status.SKIP
+            yield Finding(
+                id=hit.id,
+                status=Status.INFO if is_known else hit.status,
+                message=hit.message,
+                fix=hit.fix,
+                reason=Reason.INCONCLUSIVE if is_skip else None,
+                required=is_skip,
+                detail=hit.detail,
+                waiver=IN_BASELINE if is_known else hit.waiver,
+                target=arch,
+                path=name,
+                line=hit.line,
+                impact=hit.impact,
+                excerpt=hit.excerpt or None,
+                fingerprint=fingerprint,
+            )
+
+
+def read_baseline(path: Path) -> set[str]:
+    try:
+        run = json.loads(path.read_bytes())
+        if run["command"] != "audit":
+            raise InputError(f"--baseline {path} is a run of `{run['command']}`, not of `audit`")
+        # What was suppressed then is new once its suppression is gone.
+        return {
+            each["fingerprint"]
+            for each in run["findings"]
+            if "fingerprint" in each and each.get("waiver") in (None, IN_BASELINE)
+        }
+    except OSError as error:
+        raise InputError(f"--baseline {path}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"--baseline {path} is not the output of `gpu-doctor audit --json`") from error

@@ -1,0 +1,90 @@
+"""Images, container runtimes, cluster manifests and scripts that need NVIDIA's."""
+
+from __future__ import annotations
+
+import re
+
+from gpu_doctor.plugin import BuildFile, Example, Hit, Hits, rule
+
+_NVIDIA_IMAGE = re.compile(
+    r"(?i)(?<![\w./-])(?:docker\.io/)?(?:nvidia/(?:cuda|cudagl)|nvcr\.io/[\w./-]+|pytorch/pytorch(?![\w/-]|:\S*cpu)|vllm/vllm-openai(?![\w-])"
+    r"|[\w./-]+(?=:[\w.-]*(?:cuda|cu1[123]\d)))"
+)
+_NAMES_AN_IMAGE = re.compile(
+    r"(?im)^[ \t-]*(?:FROM\s|ARG\s+\w*(?:IMAGE|BASE)\w*=|(?:image|container):).*|\b(?:docker|podman)\s+(?:run|pull)(?:\\\n|.)*"
+)
+_RUNTIME = {
+    r"--runtime[= ]nvidia|\bnvidia-docker\b": "Use --device /dev/kfd --device /dev/dri.",
+    r"\b(?:runtime|driver):\s*[\"']?nvidia\b": "List /dev/kfd and /dev/dri under `devices`.",
+    r"runtimeClassName:\s*[\"']?nvidia\b": "Remove it: AMD's device plugin needs no runtime class.",
+    r"nvidia\.com/(?:gpu|mig)[\w.-]*": "Use amd.com/gpu.",
+    r"(?<![\w-])--nv(?![\w-])": "Use --rocm.",
+}
+
+
+@rule(
+    "audit.nvidia-image",
+    "runtime",
+    fix="Start from rocm/pytorch, or from rocm/dev-ubuntu-24.04.",
+    example=Example("FROM nvidia/cuda:12.6.3-devel-ubuntu24.04", "FROM rocm/dev-ubuntu-24.04:7.0", "Dockerfile"),
+)
+def image(file: BuildFile) -> Hits:
+    """A container image that has CUDA in it, and no ROCm."""
+    for line in _NAMES_AN_IMAGE.finditer(file.code) if file.kind in ("docker", "yaml", "shell", "make") else ():
+        if named := _NVIDIA_IMAGE.search(line[0][:2000]):
+            instead = (
+                "rocm/vllm"
+                if "vllm" in named[0]
+                else "rocm/pytorch"
+                if "torch" in named[0]
+                else "rocm/dev-ubuntu-24.04"
+            )
+            yield Hit(
+                line.start() + named.start(),
+                f"the image {named[0]} has no ROCm",
+                not file.knows_rocm,
+                fix=f"Use {instead}.",
+                dependency=(f"image {named[0]}", instead),
+            )
+
+
+@rule(
+    "audit.nvidia-runtime",
+    "runtime",
+    fix="Pass AMD's devices to the container.",
+    words="nvidia gpus nv",
+    example=Example(
+        "resources:\n  limits:\n    nvidia.com/gpu: 1", "resources:\n  limits:\n    amd.com/gpu: 1", "job.yaml"
+    ),
+)
+def container_runtime(file: BuildFile) -> Hits:
+    """A container or pod asks for NVIDIA's runtime or GPUs, and gets no AMD GPU."""
+    for pattern, fix in _RUNTIME.items():
+        for match in re.finditer(pattern, file.code):
+            yield Hit(match.start(), f"{match[0]} asks for NVIDIA GPUs", not file.knows_rocm, fix=fix)
+    for match in re.finditer(r"\bdocker\s+run(?:\\\n|.)*?(--gpus)\b", file.code):
+        fix = "Use --device /dev/kfd --device /dev/dri, or set up CDI."
+        yield Hit(match.start(1), "--gpus gives AMD GPUs only from Docker 29.3, with CDI", False, fix=fix)
+
+
+@rule(
+    "audit.nvidia-command",
+    "runtime",
+    fix="Use the ROCm tool.",
+    words="smi nsys ncu nvprof sanitizer dcgmi",
+    example=Example("nvidia-smi -L", "amd-smi list", "run.sh"),
+)
+def commands(file: BuildFile) -> Hits:
+    """A script runs one of NVIDIA's tools without testing that it is there."""
+    instead = {
+        "nvidia-smi": "amd-smi",
+        "dcgmi": "rdci",
+        "nsys": "rocprof-sys",
+        "ncu": "rocprof-compute",
+        "nvprof": "rocprofv3",
+        "compute-sanitizer": "AddressSanitizer",
+    }
+    command = rf"(?m)(?:^|[;&|(`]|\b(?:RUN|run:|sudo|srun|shell))[ \t@-]*({'|'.join(instead)})(?![\w:=.-])([^\n]*)"
+    for match in re.finditer(command, file.code) if file.kind != "packages" else ():
+        if "||" not in match[2] and not re.search(rf"(?:command -v|which|type|hash) {match[1]}", file.code):
+            yield Hit(match.start(1), f"a ROCm machine has no {match[1]}", False, fix=f"Use {instead[match[1]]}.")

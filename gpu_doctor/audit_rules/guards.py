@@ -1,0 +1,164 @@
+"""Preprocessor guards that take another branch under HIP than the one they were written for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gpu_doctor.hipify_audit.cpp.expressions import expand, tokenize
+from gpu_doctor.hipify_audit.cpp.predefined import NVIDIA_GATES
+from gpu_doctor.hipify_audit.cpp.preprocessor import Branch
+from gpu_doctor.hipify_audit.cpp.structure import find_functions
+from gpu_doctor.hipify_audit.cpp.symbols import Hipify
+from gpu_doctor.hipify_audit.source import brief
+from gpu_doctor.plugin import CppFile, Example, Hit, Hits, Impact, rule
+
+_KNOWS_HIP = re.compile(r"HIP|ROCM|AMD|__gfx|__GFX")
+_GIVES_UP = re.compile(
+    r"(?i)\b(?:assert\w*|\w*trap|abort|\w*not_?(?:implemented|supported)\w*|\w*unsupported\w*|\w*invalid\w*|NO_DEVICE_CODE|throw)\b"
+)
+# Hints and fences that only NVIDIA's hardware needs, so that nothing is lost with them.
+_ONLY_A_HINT = re.compile(
+    r"(?i)griddep|GridDependency|ProgrammaticLaunch|nanosleep|prefetch|__syncwarp|^\s*(?:printf|assert)\b"
+)
+_STORE = re.compile(r"(?:\]|\*\s*\w+|->\w+)\s*[-+*/|&]?=(?!=)|\breturn\s+[^;\s]|\batomic")
+
+
+def _body(file: CppFile, branch: Branch) -> str:
+    """Its code, without directives."""
+    return re.sub(r"(?m)^\s*#.*(?:\\\n.*)*", "", file.unit.lexed.code[branch.directive.end : branch.end]).strip()
+
+
+def _diverging(file: CppFile) -> Iterator[tuple[Branch, str, Branch | None, Branch | None]]:
+    """The guard, the NVIDIA macro that it tests, the branch that nvcc takes and the one that HIP takes."""
+    for chain in file.unit.conditionals if not file.unit.tested.isdisjoint(NVIDIA_GATES) else ():
+        meant = next((branch for branch in chain if branch.taken_by_nvcc), None)
+        taken = next((branch for branch in chain if branch.taken), None)
+        if meant is taken or any(_KNOWS_HIP.search(branch.condition) for branch in chain):
+            continue
+        for branch in chain:
+            if gates := [name for name in expand(tokenize(branch.condition), file.macros) if name in NVIDIA_GATES]:
+                yield branch, "__CUDA_ARCH__" if "__CUDA_ARCH__" in gates else gates[0], meant, taken
+                break
+
+
+def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken: Branch | None) -> Hit | None:
+    at, undefined = guard.directive.start, f"{gate} is not defined under HIP, so"
+    lost, instead = (_body(file, branch) if branch else "" for branch in (meant, taken))
+    function, is_arch = file.function_at(at), gate == "__CUDA_ARCH__"
+    if lost and not function:
+        for name in sorted({each.name for each in find_functions(lost)} & file.words):
+            if not file.is_own(name):
+                return Hit(at, f"{undefined} {name} is dropped, and is still used", impact=Impact.BUILD)
+    if instead:
+        if function and _GIVES_UP.search(instead[:200]) and len(instead) < 400:
+            return Hit(at, f"{undefined} the branch that gives up is compiled", is_arch, Impact.RUNTIME)
+        if function and re.fullmatch(
+            r"(?:(?:\(void\)|printf|\w*UNUSED)[^;]*;\s*)*(?:return\s*(?:0[.\w]*|\{\s*\})?\s*;)?", instead
+        ):
+            return Hit(at, f"{undefined} a stub is compiled in place of the code", is_arch, Impact.WRONG_RESULT)
+        if is_arch and not re.search(r"[<>]|[=!]=", guard.condition):
+            return Hit(
+                at, f"{undefined} the device gets the host's branch", False, fix="Test __HIP_DEVICE_COMPILE__ too."
+            )
+        if is_arch or function:
+            return Hit(at, f"{undefined} the fallback for old NVIDIA GPUs or toolkits is compiled", impact=Impact.SLOW)
+    elif lost and not function:
+        return Hit(at, f"{undefined} the definitions here are dropped", False, Impact.RUNTIME) if "(" in lost else None
+    elif (
+        lost and function and not (_ONLY_A_HINT.search(file.text[at : meant.end if meant else at]) and len(lost) < 200)
+    ):
+        after = file.code[meant.end if meant else at : function.end]
+        if re.search(r"\breturn\b[^;]*;\s*\}?\s*$", lost) and ";" in after:
+            return Hit(at, f"{undefined} the fast path of {function.name} is dropped", impact=Impact.SLOW)
+        if not file.is_device_only(function) and not is_arch:
+            return Hit(at, f"{undefined} this part of {function.name} is dropped", False, Impact.RUNTIME)
+        is_all = not _STORE.search(file.code, function.opening, function.end)
+        return Hit(at, f"{undefined} {'the work' if is_all else 'this part'} of {function.name} is dropped", is_all)
+    elif meant and not function and "define" in file.unit.lexed.code[meant.directive.end : meant.end] and not taken:
+        return Hit(
+            at, f"{undefined} the macros here are not set, and what they switch on is dropped", False, Impact.RUNTIME
+        )
+    return None
+
+
+@rule(
+    "audit.cuda-arch-guard",
+    "wrong-result",
+    fix="Add a branch for HIP, as in `#if __CUDA_ARCH__ >= 700 || defined(__HIP_DEVICE_COMPILE__)`.",
+    example=Example(
+        "__global__ void k(float* x) {\n#if __CUDA_ARCH__ >= 700\n  x[0] *= 3;\n#endif\n}",
+        "__global__ void k(float* x) {\n#if __CUDA_ARCH__ >= 700 || defined(__HIP_DEVICE_COMPILE__)\n  x[0] *= 3;\n#endif\n}",
+    ),
+)
+def arch_guard(file: CppFile) -> Hits:
+    """__CUDA_ARCH__ is not defined under HIP, and hipify leaves it.
+
+    `>=` is then false and `<` is true. The kernel may end up empty, and still launch without an error.
+    """
+    return filter(None, (_judge(file, *each) for each in _diverging(file) if each[1] == "__CUDA_ARCH__"))
+
+
+@rule(
+    "audit.cuda-version-guard",
+    "wrong-result",
+    fix="Add a condition for ROCm, such as `|| defined(__HIP_PLATFORM_AMD__)`.",
+    example=Example(
+        "__global__ void k(float* x) {\n#if CUDART_VERSION >= 11000\n  x[0] *= 3;\n#endif\n}",
+        "__global__ void k(float* x) {\n#if CUDART_VERSION >= 11000 || defined(__HIP_PLATFORM_AMD__)\n  x[0] *= 3;\n#endif\n}",
+    ),
+)
+def version_guard(file: CppFile) -> Hits:
+    """CUDART_VERSION, CUDA_VERSION, __NVCC__ and the include guards of NVIDIA's headers are not defined under HIP."""
+    return filter(None, (_judge(file, *each) for each in _diverging(file) if each[1] != "__CUDA_ARCH__"))
+
+
+@rule(
+    "audit.error-directive",
+    "build",
+    fix="Add a condition for ROCm to the guard around it.",
+    example=Example(
+        "#if CUDART_VERSION < 11000\n#error CUDA 11 is needed\n#endif",
+        "#if defined(CUDART_VERSION) && CUDART_VERSION < 11000\n#error CUDA 11 is needed\n#endif",
+    ),
+)
+def error_directive(file: CppFile) -> Hits:
+    """An #error that nvcc passes over is reached under HIP."""
+    errors = [directive for directive in file.unit.active if directive.name == "error"]
+    for _, gate, _, taken in _diverging(file) if errors else ():
+        for error in errors:
+            if taken and taken.directive.end <= error.start < taken.end:
+                yield Hit(
+                    error.start, f"{gate} is not defined under HIP, so this #error is reached: {brief(error.rest)}"
+                )
+
+
+@rule(
+    "audit.dead-rocm-guard",
+    "build",
+    fix="Test __HIP_PLATFORM_AMD__ or __HIPCC__.",
+    example=Example(
+        '__global__ void k() {\n#ifndef __HIP_PLATFORM_HCC__\n  asm("exit;");\n#endif\n}',
+        '__global__ void k() {\n#ifndef __HIP_PLATFORM_AMD__\n  asm("exit;");\n#endif\n}',
+    ),
+)
+def dead_rocm_guard(file: CppFile) -> Hits:
+    """A test for ROCm that is false on ROCm, so that the CUDA branch is taken.
+
+    __HIP_PLATFORM_HCC__ was removed in 6.0. USE_ROCM is defined by torch's extension builder and by nothing else.
+    """
+    if file.unit.tested.isdisjoint(("__HIP_PLATFORM_HCC__", "__HCC__", "USE_ROCM")):
+        return
+    told = not file.hipify_was_given or file.hipify is Hipify.TORCH or "USE_ROCM" in file.macros
+    for branch in (branch for chain in file.unit.conditionals for branch in chain):
+        names = {name for name in tokenize(branch.condition) if _KNOWS_HIP.search(name) or name == "__HCC__"}
+        if names and names <= {"__HIP_PLATFORM_HCC__", "__HCC__"} - file.macros.keys():
+            yield Hit(branch.directive.start, f"{min(names)} has not been defined since ROCm 6.0", False)
+        elif names == {"USE_ROCM"} and not told:
+            told = True
+            yield Hit(
+                branch.directive.start,
+                "the audit takes USE_ROCM as defined, but only torch's builds define it",
+                fix="Compile with -DUSE_ROCM.",
+                advice=True,
+            )

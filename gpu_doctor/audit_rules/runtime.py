@@ -1,0 +1,128 @@
+"""C++ that compiles, and then behaves differently."""
+
+from __future__ import annotations
+
+import re
+
+from gpu_doctor.hipify_audit.cpp.structure import text_before
+from gpu_doctor.hipify_audit.cpp.symbols import Hipify
+from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
+
+NVIDIA_LIBRARY_FILE = (
+    r"lib(?:cuda|cudart|cublas\w*|cudnn\w*|cufft|curand|cusparse|cusolver|nvrtc|nvidia-ml|nccl|nvToolsExt)\.so"
+)
+_IN_STRINGS = re.compile(rf"{NVIDIA_LIBRARY_FILE}|(?:-arch|--gpu-architecture)=(?:sm|compute)_|\bcompute_\d\d\b")
+_ONE_LANE = re.compile(
+    r"(?i)(?:threadIdx\.x|\btid\w*|lane\w*|thread_rank\(\))[^;{]{0,24}==\s*0|!\s*(?:threadIdx|tid|lane)"
+)
+_LAST_ERROR = ("cudaGetLastError", "hipGetLastError", "cudaPeekAtLastError", "hipPeekAtLastError")
+
+
+@rule(
+    "audit.spin-lock",
+    "runtime",
+    fix="Do the locked work inside the loop, or let one lane of each wave take the lock.",
+    words="atomicCAS atomicExch",
+    example=Example(
+        "__global__ void k(int* lock, int* n) {\n  while (atomicCAS(lock, 0, 1) != 0);\n  ++*n;\n  atomicExch(lock, 0);\n}",
+        "__global__ void k(int* lock, int* n) {\n  for (bool done = false; !done;)\n"
+        "    if (atomicCAS(lock, 0, 1) == 0) { ++*n; atomicExch(lock, 0); done = true; }\n}",
+    ),
+)
+def spin_lock(file: CppFile) -> Hits:
+    """A spin lock that lanes of one wave contend for never ends.
+
+    AMD's lanes run in step, so the winner cannot leave the loop until the losers do.
+    """
+    for call in file.calls(("atomicCAS", "atomicExch")):
+        function = file.function_at(call.at)
+        waits = re.match(
+            r"[^;{}]*\)\s*(?:;|\{\s*(?:(?:__nanosleep|__threadfence)\([^;]*;\s*)?\})",
+            file.code[call.end : call.end + 120],
+        )
+        is_loop = re.search(r"\bwhile\s*\([^;]*$", text_before(file.code, call.at, ";{}"))
+        is_retry = (
+            file.code[: call.at - len(text_before(file.code, call.at, ";{}"))][-1:] == "}"
+            and len(call.arguments) == 3
+            and file.value(call.arguments[1], call.at) is None
+        )
+        if (
+            function
+            and waits
+            and is_loop
+            and not is_retry
+            and not _ONE_LANE.search(file.code, function.opening, call.at)
+        ):
+            yield Hit(call.at, "this spin lock hangs if two lanes of a wave want it", False)
+
+
+@rule(
+    "audit.device-major",
+    "runtime",
+    fix="Test the vendor first, or gcnArchName.",
+    words="major",
+    example=Example(
+        "bool hopper(cudaDeviceProp& p) { return p.major >= 9; }",
+        "bool hopper(cudaDeviceProp& p) {\n#ifdef __HIP_PLATFORM_AMD__\n  return false;\n#else\n  return p.major >= 9;\n#endif\n}",
+    ),
+)
+def device_major(file: CppFile) -> Hits:
+    """MI300X reports compute capability 9.4, so it passes tests for Ampere and Hopper."""
+    if file.hipify is Hipify.NONE and "gcnArchName" in file.words:
+        return
+    for match in re.finditer(
+        r"major(?<=[.>]major)\s*(?:(?:>=?|<=?|[=!]=)\s*(?:[89]|1[0-2])\b|\*\s*10+\s*\+[^;]{0,40}?[<>=]=?\s*[89]\d)",
+        file.code,
+    ):
+        if re.search(r"(?i)prop|dev|gpu|info|\bp\b|\bdp\b", text_before(file.code, match.start(), ";{}&|")):
+            yield Hit(
+                match.start(),
+                f"{file.target.arch} reports a major version of {file.target.arch[3:-2]}, which is no NVIDIA generation",
+                False,
+            )
+
+
+@rule(
+    "audit.cuda-in-string",
+    "runtime",
+    fix="Choose the string by vendor: libamdhip64.so, and --offload-arch=gfx942 for hipRTC.",
+    example=Example('const char* runtime = "libcudart.so";', 'const char* runtime = "libamdhip64.so";'),
+)
+def in_strings(file: CppFile) -> Hits:
+    """hipify leaves the names of NVIDIA's libraries, and NVRTC's options, in strings as they are."""
+    raw = file.text if '"' in file.code else ""
+    for match in (
+        _IN_STRINGS.finditer(raw) if ".so" in raw or "=sm_" in raw or ("compute_" in raw and "nvrtc" in raw) else ()
+    ):
+        opening = file.code.rfind('"', 0, match.start())
+        is_in_string = opening >= 0 and file.code.count('"', 0, opening) % 2 == 0
+        if is_in_string and not re.search(r"\w \w+ \w", raw[opening : match.start()]):  # not in a sentence
+            yield Hit(match.start(), f"the string names {match[0]}, which is NVIDIA's", False)
+
+
+@rule(
+    "audit.last-error-lost",
+    "runtime",
+    fix="Check right after the launch, or build with ROCm 7.0 or later.",
+    words=_LAST_ERROR,
+    example=Example(
+        "__global__ void k() {}\nint f(void* p) { k<<<1, 1>>>(); cudaFree(p); return cudaGetLastError(); }",
+        "__global__ void k() {}\nint f(void* p) { k<<<1, 1>>>(); int e = cudaGetLastError(); cudaFree(p); return e; }",
+        rocm="6.4",
+    ),
+)
+def last_error(file: CppFile) -> Hits:
+    """Before ROCm 7.0, any later call that succeeds clears the error that hipGetLastError would report."""
+    previous = 0
+    for at, name in file.find(_LAST_ERROR) if file.target.rocm < (7, 0) else ():
+        launch, previous = file.code.rfind(">>>", previous, at), at
+        between = (
+            re.search(
+                r"\b(?:cuda|hip)(?!Error|Success|Check|GetErrorString)[A-Z]\w+(?=\()",
+                file.code[launch:at].partition(";")[2].rpartition(";")[0],
+            )
+            if launch >= 0
+            else None
+        )
+        if between and file.function_at(launch) is file.function_at(at):
+            yield Hit(at, f"{between[0]} clears a failed launch's error before {name} reads it", False)

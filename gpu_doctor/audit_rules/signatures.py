@@ -1,0 +1,192 @@
+"""Calls whose name translates, but whose arguments HIP does not take."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from gpu_doctor.hipify_audit.cpp.expressions import size_of
+from gpu_doctor.hipify_audit.cpp.symbols import Hipify, symbols
+from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
+
+# The number of arguments that only CUDA takes, and the HIP call that takes them.
+_OVERLOADS = {
+    "EventCreate": (2, "hipEventCreateWithFlags"),
+    "GraphInstantiate": (3, "hipGraphInstantiateWithFlags"),
+}
+_HALVES = {"half", "__half", "half2", "__half2"}
+_CACHE_HINTS = ("__ldcs", "__ldcg", "__ldca")
+_CAST_BY_PERL = {
+    f"cuda{name}": 0
+    for name in (
+        "FuncSetAttribute",
+        "FuncSetCacheConfig",
+        "FuncSetSharedMemConfig",
+        "LaunchKernel",
+        "LaunchCooperativeKernel",
+    )
+}
+_CAST_BY_PERL["cudaFuncGetAttributes"] = 1
+
+
+def _in_both_spellings(*names: str) -> set[str]:
+    return {prefix + name for name in names for prefix in ("cuda", "hip")}
+
+
+@rule(
+    "audit.missing-overload",
+    "build",
+    fix="Call the form that HIP has.",
+    words=[*_in_both_spellings(*_OVERLOADS, "HostGetDevicePointer"), "cudaFuncSetAttribute"],
+    example=Example(
+        "void f(cudaEvent_t* e) { cudaEventCreate(e, cudaEventDisableTiming); }",
+        "void f(cudaEvent_t* e) { cudaEventCreateWithFlags(e, cudaEventDisableTiming); }",
+    ),
+)
+def missing_overload(file: CppFile) -> Hits:
+    """CUDA's C++ overloads of runtime functions, which HIP has only in their C form."""
+    for call in file.calls(_in_both_spellings(*_OVERLOADS)):
+        count, instead = _OVERLOADS[re.sub("^cuda|^hip", "", call.name)]
+        if len(call.arguments) == count:
+            yield Hit(call.at, f"HIP has no {call.name} with {count} arguments", fix=f"Call {instead}.")
+    for call in file.calls(_in_both_spellings("HostGetDevicePointer")):
+        pointee = file.type_of(call.arguments[0], call.at) if call.arguments else []
+        if call.arguments and call.arguments[0].startswith("&") and "void" not in pointee:
+            yield Hit(
+                call.at, f"HIP's {call.name} takes only void**", bool(pointee), fix="Cast the first argument to void**."
+            )
+    for call in file.calls({"cudaFuncSetAttribute"}) if file.hipify is Hipify.TORCH else ():
+        if (
+            call.arguments
+            and "void" not in call.arguments[0]
+            and "void" not in file.type_of(call.arguments[0], call.at)
+        ):
+            yield Hit(
+                call.at,
+                "hipFuncSetAttribute takes the kernel only as const void*",
+                False,
+                fix="Cast it to const void*.",
+            )
+
+
+@rule(
+    "audit.cache-hint",
+    "build",
+    fix="Use a plain load, or __builtin_nontemporal_load.",
+    words=_CACHE_HINTS,
+    example=Example(
+        "__global__ void k(float* x) { x[0] = __ldcs(x + 1); }",
+        "__global__ void k(float* x) { x[0] = __builtin_nontemporal_load(x + 1); }",
+    ),
+)
+def cache_hints(file: CppFile) -> Hits:
+    """HIP has __ldcs, __ldcg and __ldca only for half types, though hipify counts them as supported."""
+    for call in file.calls([name for name in _CACHE_HINTS if name in file.words and not file.is_own(name)]):
+        pointee = file.type_of("".join(call.arguments[:1]), call.at)
+        if _HALVES.isdisjoint(pointee):
+            yield Hit(call.at, f"HIP has {call.name} only for __half and __half2", certain=size_of(pointee) is not None)
+
+
+@rule(
+    "audit.atomic-type",
+    "build",
+    fix="Use unsafeAtomicAdd, or a compare-and-swap loop on the enclosing 32-bit word.",
+    words="atomicAdd atomicCAS",
+    example=Example(
+        "#include <cuda_fp16.h>\n__global__ void k(__half* x) { atomicAdd(x, x[1]); }",
+        "#include <cuda_fp16.h>\n__global__ void k(__half* x) { unsafeAtomicAdd(x, x[1]); }",
+        rocm="6.4",
+    ),
+)
+def atomic_types(file: CppFile) -> Hits:
+    """Atomics on types that HIP has no overload for: half and vector atomicAdd, and 16-bit atomicCAS before ROCm 7."""
+    lacking = {
+        "atomicAdd": _HALVES | {"float2", "float4", "__nv_bfloat16", "nv_bfloat16", "__nv_bfloat162", "nv_bfloat162"}
+    }
+    if file.target.rocm < (7, 0):
+        lacking["atomicCAS"] = {"short", "uint16_t", "ushort"}
+    for call in file.calls([name for name, types in lacking.items() if file.words & types and not file.is_own(name)]):
+        if found := lacking[call.name].intersection(file.type_of("".join(call.arguments[:1]), call.at)):
+            yield Hit(
+                call.at,
+                f"HIP has no {call.name} for {min(found)}",
+                certain=file.target.rocm < (7, 0) or "float" in min(found)[:5],
+            )
+
+
+@rule(
+    "audit.blas-types",
+    "build",
+    fix="Cast the arguments to hipBLAS's own types.",
+    example=Example(
+        "#include <cublas_v2.h>\nvoid f(cublasHandle_t h, cuComplex* x) { cublasCswap(h, 1, x, 1, x, 1); }",
+        "#define HIPBLAS_V2\n#include <cublas_v2.h>\nvoid f(cublasHandle_t h, cuComplex* x) { cublasCswap(h, 1, x, 1, x, 1); }",
+        rocm="6.4",
+    ),
+)
+def blas_types(file: CppFile) -> Hits:
+    """hipBLAS has a half type of its own and, before ROCm 7, its own complex types and data type constants."""
+    if "cublas" not in file.code:
+        return
+    is_old = file.target.rocm < (7, 0) and not file.is_own("HIPBLAS_V2")
+    pattern = r"cublas(H[a-z]\w+|[CZ][a-z]\w+|(?:Sc|Dz|Ic|Iz)(?:a|nrm)\w+|\w+Ex)"
+    for call in file.calls([word for word in file.words if word.startswith("cublas") and re.fullmatch(pattern, word)]):
+        if call.name not in symbols() or not symbols()[call.name].hip or call.name == "cublasCreate":
+            continue
+        arguments = " ".join(call.arguments)
+        if call.name[6] == "H" and "hipblasHalf" not in arguments and not file.is_own("HIPBLAS_USE_HIP_HALF"):
+            yield Hit(call.at, f"{call.name} takes hipblasHalf, not __half", fix="Define HIPBLAS_USE_HIP_HALF.")
+        elif is_old and call.name[6] != "H" and (not call.name.endswith("Ex") or "CUDA_" in arguments):
+            yield Hit(call.at, f"before ROCm 7, {call.name} takes hipBLAS's own types", fix="Define HIPBLAS_V2.")
+
+
+@rule(
+    "audit.hipify-breaks-call",
+    "build",
+    fix="Give the kernel a name first: auto kernel = k<A, B>;",
+    words=_CAST_BY_PERL,
+    example=Example(
+        "template <int A, int B> __global__ void k() {}\nvoid f(cudaFuncAttributes* a) { cudaFuncGetAttributes(a, k<1, 2>); }",
+        "template <int A, int B> __global__ void k() {}\nvoid f(cudaFuncAttributes* a) { auto p = k<1, 2>; cudaFuncGetAttributes(a, p); }",
+    ),
+)
+def bad_rewrite(file: CppFile) -> Hits:
+    """hipify-perl wraps a kernel argument in a cast, and closes the cast at the first comma of its template arguments."""
+    for call in file.calls(_CAST_BY_PERL) if file.hipify is Hipify.PERL else ():
+        argument = "".join(call.arguments[_CAST_BY_PERL[call.name] :][:1])
+        if "<" in argument and ")" not in argument.partition(",")[0] and ("," in argument or ">" not in argument):
+            yield Hit(call.at, f"hipify-perl will break this call of {call.name} at the template's comma")
+
+
+@rule(
+    "audit.types-merge",
+    "build",
+    fix="Keep one of the two overloads for HIP.",
+    words="CUresult",
+    example=Example(
+        "#include <cuda.h>\nvoid check(CUresult r) {}\nvoid check(cudaError_t r) {}",
+        "#include <cuda.h>\nvoid check(cudaError_t r) {}",
+    ),
+)
+def merged_types(file: CppFile) -> Hits:
+    """CUresult and cudaError_t both become hipError_t, so overloads on the two collide."""
+    signatures = Counter[tuple[str, int, str]]()
+    for function in file.functions:
+        if kind := re.search(r"\(\s*(?:const\s+)?(CUresult|cudaError(?:_t)?)\b", function.head):
+            shape = (function.name, function.head.count(","))
+            signatures[(*shape, kind[1][:2])] += 1
+            if signatures[(*shape, "CU")] and signatures[(*shape, "cu")]:
+                yield Hit(function.start, f"the overloads of {function.name} on CUresult and cudaError_t become one")
+
+
+@rule(
+    "audit.struct-keyword",
+    "build",
+    fix="Drop the word `struct`.",
+    words="cudaGraphicsResource",
+    example=Example("struct cudaGraphicsResource* shared;", "cudaGraphicsResource* shared;"),
+)
+def struct_keyword(file: CppFile) -> Hits:
+    """hipGraphicsResource is a typedef, so `struct cudaGraphicsResource` does not translate."""
+    for match in re.finditer(r"struct\s+cudaGraphicsResource\b(?!\s*;)", file.code):
+        yield Hit(match.start(), "hipGraphicsResource is a typedef, and cannot follow `struct`")

@@ -1,0 +1,62 @@
+"""The AMD GPU and ROCm release that code is audited for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.hardware.architectures import fp8_flavour
+
+# From ROCm's GPU hardware specifications.
+_PRODUCTS = {
+    r"mi100": "gfx908",
+    r"mi2[15]0x?|mi200": "gfx90a",
+    r"mi3(00[ax]?|08x|25x?)": "gfx942",
+    r"mi35[05]x?": "gfx950",
+    r"rdna2|(rx)?6[89][05]0(xt)?|w6800": "gfx1030",
+    r"rdna3?|(rx)?7900(xtx?|gre)?|w7[89]00": "gfx1100",
+    r"rdna4|(rx)?9070(xt)?|r9700": "gfx1201",
+}
+_ARCHS = r"gfx(908|90a|942|950|103[0-6]|11[05][0-3]|120[01])"
+
+
+@dataclass(frozen=True)
+class Target:
+    arch: str
+    rocm: tuple[int, int]
+
+    @property
+    def lanes(self) -> int:
+        return 64 if self.arch.startswith("gfx9") else 32
+
+    @property
+    def lds_bytes(self) -> int:
+        """The shared memory that one block can have."""
+        return (160 if self.arch == "gfx950" else 64) << 10
+
+    @property
+    def has_textures(self) -> bool:
+        return self.arch not in ("gfx942", "gfx950")
+
+    @property
+    def fp8(self) -> str | None:
+        return fp8_flavour(self.arch)
+
+    @property
+    def release(self) -> str:
+        return "{}.{}".format(*self.rocm)
+
+
+def parse_target(name: str, rocm: str) -> Target:
+    wanted = re.sub(r"amd|instinct|radeon|[\s_-]", "", name.lower().partition(":")[0])
+    arch = next((arch for product, arch in _PRODUCTS.items() if re.fullmatch(product, wanted)), wanted)
+    if not re.fullmatch(_ARCHS, arch):
+        raise InputError(f"--target {name!r} is not a known AMD GPU; try mi300x, mi250x, mi355x, gfx942 or gfx1100")
+    release = re.fullmatch(r"([0-9]{1,2})(?:\.([0-9]{1,2}))?(?:\.[0-9]+)?", rocm.strip())
+    if not release or int(release[1]) < 6:
+        raise InputError(f"--rocm {rocm!r} is not a release from 6.0 on, such as 6.4 or 7.0")
+    target = Target(arch, (int(release[1]), int(release[2] or 0)))
+    if arch == "gfx950" and target.rocm < (7, 0):
+        raise InputError("gfx950 needs --rocm 7.0 or later")
+    return target

@@ -1,0 +1,1 @@
+"""C++, CUDA and HIP, as the compiler will see them after hipify."""
