@@ -1,25 +1,52 @@
-"""Everything that a check needs. The built-in checks import it from here, as plugins do."""
+"""Everything that a check or an audit rule needs. The built-in ones import it from here, as plugins do.
 
-from gpu_doctor.core.config import Config
-from gpu_doctor.core.results import Impact, Level, Measurement, Owner, Reason, Status
-from gpu_doctor.core.system import System
-from gpu_doctor.engine.check import Findings, Outcome, Outcomes, check, fail, info, ok, skip, warn
-from gpu_doctor.engine.devices import Device, Options, Runtime
-from gpu_doctor.engine.probe import Probe
-from gpu_doctor.engine.workers import ProbeFailure
+Names are imported at first use, so that neither command pays for loading the other.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
 from gpu_doctor.hardware.models import Vendor
-from gpu_doctor.hipify_audit.build_file import BuildFile
-from gpu_doctor.hipify_audit.cpp.file import CppFile
-from gpu_doctor.hipify_audit.python_file import PythonFile
-from gpu_doctor.hipify_audit.rule import Example, Hits, rule
-from gpu_doctor.hipify_audit.source import Hit
-from gpu_doctor.inventory.gpus import Gpu
-from gpu_doctor.inventory.host import Host
-from gpu_doctor.inventory.node import Node
-from gpu_doctor.inventory.occupancy import Occupancy
-from gpu_doctor.inventory.stack import Stack
+
+if TYPE_CHECKING:
+    from gpu_doctor.core.config import Config
+    from gpu_doctor.core.results import Impact, Level, Measurement, Owner, Reason, Status
+    from gpu_doctor.core.system import System
+    from gpu_doctor.engine.check import Findings, Outcome, Outcomes, check, fail, info, ok, skip, warn
+    from gpu_doctor.engine.devices import Device, Options, Runtime
+    from gpu_doctor.engine.probe import Probe
+    from gpu_doctor.engine.workers import ProbeFailure
+    from gpu_doctor.hipify_audit.build_file import BuildFile
+    from gpu_doctor.hipify_audit.cpp.file import CppFile
+    from gpu_doctor.hipify_audit.python_file import PythonFile
+    from gpu_doctor.hipify_audit.rule import Example, Hits, rule
+    from gpu_doctor.hipify_audit.source import Hit
+    from gpu_doctor.inventory.gpus import Gpu
+    from gpu_doctor.inventory.host import Host
+    from gpu_doctor.inventory.node import Node
+    from gpu_doctor.inventory.occupancy import Occupancy
+    from gpu_doctor.inventory.stack import Stack
 
 AMD, NVIDIA = Vendor.AMD, Vendor.NVIDIA
+_HOMES = {
+    "core.config": "Config",
+    "core.results": "Impact Level Measurement Owner Reason Status",
+    "core.system": "System",
+    "engine.check": "Findings Outcome Outcomes check fail info ok skip warn",
+    "engine.devices": "Device Options Runtime",
+    "engine.probe": "Probe",
+    "engine.workers": "ProbeFailure",
+    "hipify_audit.build_file": "BuildFile",
+    "hipify_audit.cpp.file": "CppFile",
+    "hipify_audit.python_file": "PythonFile",
+    "hipify_audit.rule": "Example Hits rule",
+    "hipify_audit.source": "Hit",
+    "inventory.gpus": "Gpu",
+    "inventory.host": "Host",
+    "inventory.node": "Node",
+    "inventory.occupancy": "Occupancy",
+    "inventory.stack": "Stack",
+}
 
 __all__ = [
     "AMD",
@@ -59,3 +86,12 @@ __all__ = [
     "skip",
     "warn",
 ]  # fmt: skip
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"gpu_doctor.{module}"), name)
+        raise AttributeError(f"gpu_doctor.plugin has no {name}")

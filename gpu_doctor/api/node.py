@@ -17,13 +17,12 @@ from gpu_doctor.core.redact import gpu_variables, redact
 from gpu_doctor.core.results import Reason, Report, timestamp
 from gpu_doctor.core.system import System
 from gpu_doctor.engine.catalog import load_catalog
-from gpu_doctor.engine.check import skip
+from gpu_doctor.engine.check import Check, skip
 from gpu_doctor.engine.devices import Options, Runtime, read_runtime
 from gpu_doctor.engine.facts import Facts
 from gpu_doctor.engine.runner import Progress, Runner
 from gpu_doctor.engine.selection import Selection
 from gpu_doctor.engine.workers import Workers
-from gpu_doctor.hipify_audit.rule import Rule
 from gpu_doctor.inventory.host import Host, read_host
 from gpu_doctor.inventory.node import Node, read_node
 from gpu_doctor.inventory.stack import Stack, choose_python, read_stack
@@ -44,7 +43,7 @@ def check_node(
     if not sysroot.is_dir():
         raise InputError(f"--sysroot {sysroot}: no such folder")
     catalog = load_catalog(NODE_CHECKS, plugins)
-    checks = [check for check in catalog.checks.values() if not isinstance(check, Rule)]
+    checks = [check for check in catalog.checks.values() if type(check) is Check]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
     system = System(sysroot, tool_seconds=config.timeouts.tool)

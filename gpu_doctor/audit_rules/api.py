@@ -105,6 +105,9 @@ def needs_newer_rocm(file: CppFile) -> Hits:
     """HIP has it, but only from a later release than --rocm."""
     for at, name in _api_uses(file, (file.words & outlook(file.hipify, file.target.rocm).too_new) - {"__syncwarp"}):
         yield Hit(at, f"ROCm {file.target.release} does not have {name}")
+    if file.target.rocm < (7, 0) and "CUmemAllocationProp" in file.words:
+        for at, name in file.find({"requestedHandleTypes"}):
+            yield Hit(at, f"ROCm {file.target.release} spells {name} without the s")
 
 
 @rule(
@@ -191,8 +194,9 @@ def cooperative_groups(file: CppFile) -> Hits:
 )
 def pasted_names(file: CppFile) -> Hits:
     """hipify cannot see an API name that a macro builds with ##."""
-    for directive in file.unit.active if "##" in file.code else ():
+    for directive in (each for each in file.unit.active if "##" in each.rest):
         pasted = re.search(r"(?<![\w#])(cuda\w*|cu(?:blas|fft|rand|sparse|solver)\w*|cu)\s*##", directive.rest)
-        if pasted and directive.name == "define" and not any("hip" in name for name in file.unit.outside):
+        # A project may define each CUDA name that it uses as the HIP one.
+        if pasted and directive.name == "define" and sum(name.startswith(pasted[1]) for name in file.unit.macros) < 5:
             at = offsets_of(pasted[1], file.code, directive.start, directive.end)[0]
             yield Hit(at, f"{pasted[1]}## builds a CUDA name that is never translated", certain=len(pasted[1]) > 2)

@@ -150,8 +150,8 @@ def shared_declaration(file: CppFile) -> Hits:
 )
 def literal_suffix(file: CppFile) -> Hits:
     """A macro written right after a string's closing quote is a literal suffix for clang."""
-    for match in re.finditer(r'"(?<=[ "]")([A-Z]\w+)', file.code) if file.macros.get("__HIPCC__") else ():
-        if file.macros.get(match[1]) or match[1].startswith(("PRI", "SCN")):
+    for match in re.finditer(r'"(?<=[ "]")([A-Z_]\w+)', file.code) if file.macros.get("__HIPCC__") else ():
+        if file.macros.get(match[1]) or match[1].startswith(("PRI", "SCN", "__")):
             yield Hit(match.start(), f"{match[1]} touches the string before it")
 
 

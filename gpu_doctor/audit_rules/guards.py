@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gpu_doctor.hipify_audit.cpp.expressions import expand, tokenize
 from gpu_doctor.hipify_audit.cpp.predefined import NVIDIA_GATES
-from gpu_doctor.hipify_audit.cpp.preprocessor import Branch
+from gpu_doctor.hipify_audit.cpp.preprocessor import Branch, Unit
 from gpu_doctor.hipify_audit.cpp.structure import find_functions
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify
 from gpu_doctor.hipify_audit.source import brief
@@ -21,35 +22,68 @@ _GIVES_UP = re.compile(
 _ONLY_A_HINT = re.compile(
     r"(?i)griddep|GridDependency|ProgrammaticLaunch|nanosleep|prefetch|__syncwarp|^\s*(?:printf|assert)\b"
 )
+_STATEMENTS = ("if", "for", "while", "switch", "constexpr", "operator")
 _STORE = re.compile(r"(?:\]|\*\s*\w+|->\w+)\s*[-+*/|&]?=(?!=)|\breturn\s+[^;\s]|\batomic")
 
 
-def _body(file: CppFile, branch: Branch) -> str:
+def _body(unit: Unit, branch: Branch | None) -> str:
     """Its code, without directives."""
-    return re.sub(r"(?m)^\s*#.*(?:\\\n.*)*", "", file.unit.lexed.code[branch.directive.end : branch.end]).strip()
+    code = unit.lexed.code[branch.directive.end : branch.end] if branch else ""
+    return re.sub(r"(?m)^[ \t]*#.*(?:(?<=\\)\n.*)*", "", code).strip()
 
 
-def _diverging(file: CppFile) -> Iterator[tuple[Branch, str, Branch | None, Branch | None]]:
-    """The guard, the NVIDIA macro that it tests, the branch that nvcc takes and the one that HIP takes."""
-    for chain in file.unit.conditionals if not file.unit.tested.isdisjoint(NVIDIA_GATES) else ():
-        meant = next((branch for branch in chain if branch.taken_by_nvcc), None)
-        taken = next((branch for branch in chain if branch.taken), None)
-        if meant is taken or any(_KNOWS_HIP.search(branch.condition) for branch in chain):
-            continue
-        for branch in chain:
-            if gates := [name for name in expand(tokenize(branch.condition), file.macros) if name in NVIDIA_GATES]:
-                yield branch, "__CUDA_ARCH__" if "__CUDA_ARCH__" in gates else gates[0], meant, taken
-                break
+class Divergence(NamedTuple):
+    guard: Branch
+    gate: str  # the NVIDIA macro that it tests
+    meant: Branch | None  # the branch that nvcc takes
+    taken: Branch | None  # the branch that HIP takes
+
+
+def _diverging(unit: Unit) -> list[Divergence]:
+    def find() -> Iterator[Divergence]:
+        for chain in unit.conditionals if not unit.tested.isdisjoint(NVIDIA_GATES) else ():
+            meant = next((branch for branch in chain if branch.taken_by_nvcc), None)
+            taken = next((branch for branch in chain if branch.taken), None)
+            if meant is taken or any(_KNOWS_HIP.search(branch.condition) for branch in chain):
+                continue
+            for branch in chain:
+                if gates := [name for name in expand(tokenize(branch.condition), unit.macros) if name in NVIDIA_GATES]:
+                    yield Divergence(branch, "__CUDA_ARCH__" if "__CUDA_ARCH__" in gates else gates[0], meant, taken)
+                    break
+
+    return unit.remember(("diverging",), lambda: list(find()))
+
+
+def _is_include_guard(gate: str) -> bool:
+    """Shared helper headers test these. Such a header is reported once, and not at every call of its helpers."""
+    return not NVIDIA_GATES[gate].body
+
+
+def _dropped_functions(unit: Unit) -> dict[str, str]:
+    """The functions that only nvcc sees, each with the macro that hides it."""
+
+    def find() -> dict[str, str]:
+        lost = (
+            (each.gate, _body(unit, each.meant))
+            for each in _diverging(unit)
+            if not each.taken and not _is_include_guard(each.gate)
+        )
+        return {
+            function.name: gate
+            for gate, code in lost
+            for function in find_functions(code)
+            if function.name not in _STATEMENTS
+        }
+
+    return unit.remember(("dropped",), find)
 
 
 def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken: Branch | None) -> Hit | None:
     at, undefined = guard.directive.start, f"{gate} is not defined under HIP, so"
-    lost, instead = (_body(file, branch) if branch else "" for branch in (meant, taken))
+    lost, instead = _body(file.unit, meant), _body(file.unit, taken)
     function, is_arch = file.function_at(at), gate == "__CUDA_ARCH__"
-    if lost and not function:
-        for name in sorted({each.name for each in find_functions(lost)} & file.words):
-            if not file.is_own(name):
-                return Hit(at, f"{undefined} {name} is dropped, and is still used", impact=Impact.BUILD)
+    if not function and meant and not instead and re.search(r'#\s*include\s*"', file.unit.lexed.code[at : meant.end]):
+        return Hit(at, f"{undefined} the project's header here is left out", False, Impact.BUILD)
     if instead:
         if function and _GIVES_UP.search(instead[:200]) and len(instead) < 400:
             return Hit(at, f"{undefined} the branch that gives up is compiled", is_arch, Impact.RUNTIME)
@@ -64,7 +98,8 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
         if is_arch or function:
             return Hit(at, f"{undefined} the fallback for old NVIDIA GPUs or toolkits is compiled", impact=Impact.SLOW)
     elif lost and not function:
-        return Hit(at, f"{undefined} the definitions here are dropped", False, Impact.RUNTIME) if "(" in lost else None
+        impact = Impact.BUILD if _is_include_guard(gate) else Impact.RUNTIME
+        return Hit(at, f"{undefined} the definitions here are dropped", False, impact) if "(" in lost else None
     elif (
         lost and function and not (_ONLY_A_HINT.search(file.text[at : meant.end if meant else at]) and len(lost) < 200)
     ):
@@ -96,7 +131,7 @@ def arch_guard(file: CppFile) -> Hits:
 
     `>=` is then false and `<` is true. The kernel may end up empty, and still launch without an error.
     """
-    return filter(None, (_judge(file, *each) for each in _diverging(file) if each[1] == "__CUDA_ARCH__"))
+    return filter(None, (_judge(file, *each) for each in _diverging(file.unit) if each.gate == "__CUDA_ARCH__"))
 
 
 @rule(
@@ -110,7 +145,28 @@ def arch_guard(file: CppFile) -> Hits:
 )
 def version_guard(file: CppFile) -> Hits:
     """CUDART_VERSION, CUDA_VERSION, __NVCC__ and the include guards of NVIDIA's headers are not defined under HIP."""
-    return filter(None, (_judge(file, *each) for each in _diverging(file) if each[1] != "__CUDA_ARCH__"))
+    return filter(None, (_judge(file, *each) for each in _diverging(file.unit) if each.gate != "__CUDA_ARCH__"))
+
+
+@rule(
+    "audit.dropped-function",
+    "build",
+    fix="Add a condition for ROCm to the guard around its definition.",
+    example=Example(
+        "#ifdef __NVCC__\n__global__ void k() {}\n#endif\nvoid f() { k<<<1, 1>>>(); }",
+        "#if defined(__NVCC__) || defined(__HIPCC__)\n__global__ void k() {}\n#endif\nvoid f() { k<<<1, 1>>>(); }",
+    ),
+)
+def dropped_function(file: CppFile) -> Hits:
+    """A function is used, but its definition sits under a guard that only nvcc passes."""
+    near = (file.unit.headers.get(each.path or "") for each in file.unit.includes)
+    for unit in (file.unit, *filter(None, near)):
+        dropped = _dropped_functions(unit)
+        for at, name in file.find([name for name in file.words & dropped.keys() if not file.is_own(name)]):
+            if file.code[at - 1] not in ".>" and re.match(r"\s*[(<]", file.code[at + len(name) : at + len(name) + 9]):
+                is_builtin = name.startswith(("atomic", "__")) or name in ("min", "max", "abs")
+                if not is_builtin:
+                    yield Hit(at, f"{dropped[name]} is not defined under HIP, so the definition of {name} is dropped")
 
 
 @rule(
@@ -125,7 +181,7 @@ def version_guard(file: CppFile) -> Hits:
 def error_directive(file: CppFile) -> Hits:
     """An #error that nvcc passes over is reached under HIP."""
     errors = [directive for directive in file.unit.active if directive.name == "error"]
-    for _, gate, _, taken in _diverging(file) if errors else ():
+    for _, gate, _, taken in _diverging(file.unit) if errors else ():
         for error in errors:
             if taken and taken.directive.end <= error.start < taken.end:
                 yield Hit(

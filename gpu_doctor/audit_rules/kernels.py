@@ -93,6 +93,8 @@ def dynamic_parallelism(file: CppFile) -> Hits:
         "cudaMemcpyAsync",
         "cudaStreamCreateWithFlags",
         "cudaGetLastError",
+        "cudaGetErrorString",
+        "cudaPeekAtLastError",
     }
     places = [(match.start(), "a kernel launch") for match in re.finditer("<<<", file.code)]
     for at, what in places + file.find(calls & outlook(file.hipify, file.target.rocm).renamed):

@@ -111,12 +111,12 @@ def _in_python(file: PythonFile) -> Hits:
     "audit.fp8-ocp-range",
     "wrong-result",
     fix="Take the limit from the dtype, as in torch.finfo(dtype).max.",
-    words="448 448f",
+    words="448",
     example=Example("FP8_MAX = 448.0", "import torch\nFP8_MAX = torch.finfo(fp8_dtype).max", "model.py"),
 )
 def fp8_range(file: CppFile | PythonFile) -> Hits:
     """448 is the largest standard FP8 value. MI300's FNUZ format stops at 240, and a cast beyond that gives NaN."""
-    if file.target.fp8 != "fnuz" or not _ABOUT_FP8.search(file.text):
+    if file.target.fp8 != "fnuz" or not _ABOUT_FP8.search(" ".join(file.words)):
         return
     places = []
     if isinstance(file, CppFile):
@@ -132,6 +132,8 @@ def fp8_range(file: CppFile | PythonFile) -> Hits:
         ]
     for at, is_float, scope in places:
         line = file.line_text(file.line_of(at))
+        if re.search(r"(?i)e4m3fn\b", line):
+            continue  # right for the type that is named beside it
         is_named = _ABOUT_FP8.search(line) and (is_float or re.search("(?i)max|limit|clamp|range", line))
         if (
             is_named

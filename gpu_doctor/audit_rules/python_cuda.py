@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from itertools import pairwise
 
 from gpu_doctor.audit_rules.runtime import NVIDIA_LIBRARY_FILE
 from gpu_doctor.hipify_audit.packages import packages_by_module
@@ -28,7 +29,7 @@ def _is_only_shown(file: PythonFile, node: ast.AST) -> bool:
 def _is_tried(file: PythonFile, node: ast.AST) -> bool:
     """Whether a failure is caught and put up with."""
     path = [node, *file.ancestors(node)]
-    for inner, outer in zip(path, path[1:], strict=False):
+    for inner, outer in pairwise(path):
         if isinstance(outer, ast.Try) and inner in outer.body:
             if any(not isinstance(handler.body[-1], ast.Raise) for handler in outer.handlers):
                 return True
@@ -118,6 +119,7 @@ def nvidia_import(file: PythonFile) -> Hits:
     """An import of a package that works only on NVIDIA. One whose failure is caught is not reported."""
     if file.words.isdisjoint(packages_by_module()):
         return
+    reported = set()
     imports = [(node, each.name) for node in file.nodes(ast.Import) for each in node.names]
     for node, module in (
         *imports,
@@ -128,7 +130,14 @@ def nvidia_import(file: PythonFile) -> Hits:
         is_typing = any(
             isinstance(each, ast.If) and "TYPE_CHECKING" in file.line_text(each.lineno) for each in file.ancestors(node)
         )
-        if package and not _is_tried(file, node) and not is_typing and not file.is_own_module(root):
+        if (
+            package
+            and not _is_tried(file, node)
+            and not is_typing
+            and package not in reported
+            and not file.is_own_module(root)
+        ):
+            reported.add(package)
             yield Hit(
                 file.at(node),
                 f"{root} {package.problem}",

@@ -15,6 +15,9 @@ _IN_STRINGS = re.compile(rf"{NVIDIA_LIBRARY_FILE}|(?:-arch|--gpu-architecture)=(
 _ONE_LANE = re.compile(
     r"(?i)(?:threadIdx\.x|\btid\w*|lane\w*|thread_rank\(\))[^;{]{0,24}==\s*0|!\s*(?:threadIdx|tid|lane)"
 )
+_MAJOR_TEST = re.compile(
+    r"major(?<=[.>]major)\s*(?:([<>]=?|[=!]=)\s*([89]|1[0-2])\b|\*\s*10+\s*\+[^;]{0,40}?([<>]=?|[=!]=)\s*([89])\d)"
+)
 _LAST_ERROR = ("cudaGetLastError", "hipGetLastError", "cudaPeekAtLastError", "hipPeekAtLastError")
 
 
@@ -70,14 +73,14 @@ def device_major(file: CppFile) -> Hits:
     """MI300X reports compute capability 9.4, so it passes tests for Ampere and Hopper."""
     if file.hipify is Hipify.NONE and "gcnArchName" in file.words:
         return
-    for match in re.finditer(
-        r"major(?<=[.>]major)\s*(?:(?:>=?|<=?|[=!]=)\s*(?:[89]|1[0-2])\b|\*\s*10+\s*\+[^;]{0,40}?[<>=]=?\s*[89]\d)",
-        file.code,
-    ):
-        if re.search(r"(?i)prop|dev|gpu|info|\bp\b|\bdp\b", text_before(file.code, match.start(), ";{}&|")):
+    major = int(file.target.arch[3:-2])
+    for match in _MAJOR_TEST.finditer(file.code):
+        is_gpus = re.search(r"(?i)prop|dev|gpu|info|\bd?p\b", text_before(file.code, match.start(), ";{}&|"))
+        comparison, generation = match[1] or match[3], int(match[2] or match[4])
+        if is_gpus and (generation == major if comparison in ("==", "!=") else generation <= major):
             yield Hit(
                 match.start(),
-                f"{file.target.arch} reports a major version of {file.target.arch[3:-2]}, which is no NVIDIA generation",
+                f"{file.target.arch} reports the major version {major}, and so passes for an NVIDIA generation",
                 False,
             )
 
@@ -90,14 +93,14 @@ def device_major(file: CppFile) -> Hits:
 )
 def in_strings(file: CppFile) -> Hits:
     """hipify leaves the names of NVIDIA's libraries, and NVRTC's options, in strings as they are."""
-    raw = file.text if '"' in file.code else ""
-    for match in (
-        _IN_STRINGS.finditer(raw) if ".so" in raw or "=sm_" in raw or ("compute_" in raw and "nvrtc" in raw) else ()
-    ):
-        opening = file.code.rfind('"', 0, match.start())
-        is_in_string = opening >= 0 and file.code.count('"', 0, opening) % 2 == 0
-        if is_in_string and not re.search(r"\w \w+ \w", raw[opening : match.start()]):  # not in a sentence
-            yield Hit(match.start(), f"the string names {match[0]}, which is NVIDIA's", False)
+    strings = file.unit.lexed.strings
+    if not (".so" in strings or "sm_" in strings or "compute_" in strings) or not _IN_STRINGS.search(strings):
+        return
+    for literal in re.finditer(r'" *"', file.code):
+        text = file.text[literal.start() : literal.end()]
+        named = _IN_STRINGS.search(text)
+        if named and not re.search(r"\w \w+ \w", text):  # not in a sentence
+            yield Hit(literal.start(), f"the string names {named[0]}, which is NVIDIA's", False)
 
 
 @rule(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 
@@ -29,6 +30,12 @@ _CAST_BY_PERL = {
 _CAST_BY_PERL["cudaFuncGetAttributes"] = 1
 
 
+@functools.cache
+def _typed_blas_functions() -> frozenset[str]:
+    typed = re.compile(r"cublas(?!Create)(H[a-z]\w+|[CZ][a-z]\w+|(?:Sc|Dz|Ic|Iz)(?:a|nrm)\w+|\w+Ex)")
+    return frozenset(name for name, symbol in symbols().items() if symbol.hip and typed.fullmatch(name))
+
+
 def _in_both_spellings(*names: str) -> set[str]:
     return {prefix + name for name in names for prefix in ("cuda", "hip")}
 
@@ -37,7 +44,7 @@ def _in_both_spellings(*names: str) -> set[str]:
     "audit.missing-overload",
     "build",
     fix="Call the form that HIP has.",
-    words=[*_in_both_spellings(*_OVERLOADS, "HostGetDevicePointer"), "cudaFuncSetAttribute"],
+    words=[*_in_both_spellings(*_OVERLOADS, "HostGetDevicePointer"), "cudaFuncSetAttribute", "cudaMemLocation"],
     example=Example(
         "void f(cudaEvent_t* e) { cudaEventCreate(e, cudaEventDisableTiming); }",
         "void f(cudaEvent_t* e) { cudaEventCreateWithFlags(e, cudaEventDisableTiming); }",
@@ -55,6 +62,9 @@ def missing_overload(file: CppFile) -> Hits:
             yield Hit(
                 call.at, f"HIP's {call.name} takes only void**", bool(pointee), fix="Cast the first argument to void**."
             )
+    for call in file.calls(("cudaMemPrefetchAsync", "cudaMemAdvise")):
+        if any("cudaMemLocation" in file.type_of(argument, call.at) for argument in call.arguments[2:]):
+            yield Hit(call.at, f"HIP has no {call.name} that takes a location", fix="Pass the device's number.")
     for call in file.calls({"cudaFuncSetAttribute"}) if file.hipify is Hipify.TORCH else ():
         if (
             call.arguments
@@ -126,17 +136,20 @@ def atomic_types(file: CppFile) -> Hits:
 )
 def blas_types(file: CppFile) -> Hits:
     """hipBLAS has a half type of its own and, before ROCm 7, its own complex types and data type constants."""
-    if "cublas" not in file.code:
-        return
-    is_old = file.target.rocm < (7, 0) and not file.is_own("HIPBLAS_V2")
-    pattern = r"cublas(H[a-z]\w+|[CZ][a-z]\w+|(?:Sc|Dz|Ic|Iz)(?:a|nrm)\w+|\w+Ex)"
-    for call in file.calls([word for word in file.words if word.startswith("cublas") and re.fullmatch(pattern, word)]):
-        if call.name not in symbols() or not symbols()[call.name].hip or call.name == "cublasCreate":
-            continue
+    is_old = file.target.rocm < (7, 0) and file.macros.get("HIPBLAS_V2") is None
+    for call in file.calls(_typed_blas_functions()):
         arguments = " ".join(call.arguments)
         if call.name[6] == "H" and "hipblasHalf" not in arguments and not file.is_own("HIPBLAS_USE_HIP_HALF"):
             yield Hit(call.at, f"{call.name} takes hipblasHalf, not __half", fix="Define HIPBLAS_USE_HIP_HALF.")
-        elif is_old and call.name[6] != "H" and (not call.name.endswith("Ex") or "CUDA_" in arguments):
+        elif (
+            is_old
+            and call.name[6] != "H"
+            and (
+                not call.name.endswith("Ex")
+                or "CUDA_" in arguments
+                or not file.words.isdisjoint(("cudaDataType", "cudaDataType_t"))
+            )
+        ):
             yield Hit(call.at, f"before ROCm 7, {call.name} takes hipBLAS's own types", fix="Define HIPBLAS_V2.")
 
 

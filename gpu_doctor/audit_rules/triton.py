@@ -30,7 +30,7 @@ def _settings(file: PythonFile, name: str) -> list[tuple[ast.AST, int]]:
         given += [
             value for key, value in zip(node.keys, node.values, strict=True) if getattr(key, "value", None) == name
         ]
-    found = []
+    found: list[tuple[ast.AST, int]] = []
     for value in given:
         if isinstance(value, ast.IfExp):
             given += filter(file.is_live, (value.body, value.orelse))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from gpu_doctor.hipify_audit.cpp.lanes import (
-    OPERATIONS,
     REAL_WIDTH,
     LaneOperation,
     is_real_width,
@@ -17,6 +16,8 @@ from gpu_doctor.hipify_audit.source import brief, offsets_of
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, Impact, rule
 
 _CUB_WARP = re.compile(r"Warp(?:Reduce|Scan)\s*<([^,;<>]*)>")
+_FIRST_32_THREADS = re.compile(r"if\s*\(\s*(?:tid|threadIdx\.x)\s*<\s*32\s*\)")
+_CONSTANT_32_OR_64 = re.compile(r"(?:define\s+|\b(?=\w+\s*=))(\w+)[\s=]+\(?(32|64)\b")
 _SUM = "__global__ void k(float* x) {{\n  float v = x[threadIdx.x];\n  {}\n}}"
 
 
@@ -69,16 +70,12 @@ def warp_size(file: CppFile) -> Hits:
 
     The 32 may be a literal, a macro or a named constant. A 32 that meets no cross-lane operation is not reported.
     """
-    if file.target.lanes != 64 or (
-        "__shfl" not in file.code
-        and file.words.isdisjoint(("WarpReduce", "WarpScan", *OPERATIONS))
-        and not lane_operations(file)
-    ):
+    if file.target.lanes != 64:
         return
     reasons = {
         function: why for function, found in _wave_wide(file).items() if (why := _spans_64(file, function, found))
     }
-    for match in _CUB_WARP.finditer(file.code) if "cub" in file.code else ():
+    for match in _CUB_WARP.finditer(file.code) if not file.words.isdisjoint(("WarpReduce", "WarpScan")) else ():
         for function in [scope] if (scope := file.function_at(match.start())) else file.functions:
             if scope or "Warp" in file.code[function.opening : function.end]:
                 reasons.setdefault(function, "CUB's default warp width")
@@ -137,55 +134,34 @@ def _ladder_covers_32(file: CppFile, function: Function, operation: LaneOperatio
 def shuffle_ladder(file: CppFile) -> Hits:
     """A shuffle with no width whose steps stop at 16, or that reads lane 31.
 
-    It covers half of a wave. Beside warpSize that is certainly wrong. Where the file counts in 32s throughout, an
-    xor butterfly keeps the two halves apart and only wastes lanes.
+    It covers half of a wave. Beside warpSize that is certainly wrong. Where the file counts in 32s throughout, steps
+    up, down and across keep the two halves apart, and only waste lanes.
     """
     by_function = _wave_wide(file)
-    mixed = (
-        next(filter(None, (_real_width_in(file, function) for function in file.functions)), None)
-        if by_function and REAL_WIDTH & file.words
-        else None
-    )
+    if not by_function:
+        return
+    real_width = {each for each in file.functions if _real_width_in(file, each)}
+    in_32s = {each for each in file.functions if any(lane_arithmetic(file, each))}
     for function, operations in by_function.items():
-        for operation in operations:
-            if operation.kind == "index":
-                lane = file.value(operation.lane, operation.at)
-                if lane == 31:
-                    yield Hit(
-                        operation.at, "lane 31 is the middle of the wave, not its end; the upper half reads it too"
-                    )
-                elif (
-                    lane is not None
-                    and not mixed
-                    and not any(lane_arithmetic(file, function))
-                    and any(any(lane_arithmetic(file, each)) for each in file.functions)
-                ):
-                    yield Hit(
-                        operation.at,
-                        f"this file counts warps of 32, but both halves of the wave read lane {lane}",
-                        False,
-                    )
-            elif operation.kind in ("up", "down", "xor") and _ladder_covers_32(file, function, operation):
-                message = f"the steps of {operation.name} cover 32 of the wave's 64 lanes"
-                if mixed:
-                    yield Hit(
-                        operation.at,
-                        f"{message}, while the file also uses {mixed}",
-                        bool(_real_width_in(file, function)) or _calls_with_real_width(file, function),
-                    )
-                elif operation.kind == "xor" and any(any(lane_arithmetic(file, each)) for each in file.functions):
-                    yield Hit(
-                        operation.at, f"{message}; that is right while every caller counts in 32s", impact=Impact.SLOW
-                    )
-                else:
-                    yield Hit(
-                        operation.at, f"{message}, which is wrong wherever a whole wave is taken as one warp", False
-                    )
-
-
-def _calls_with_real_width(file: CppFile, helper: Function) -> bool:
-    callers = (file.function_at(at) for at, _ in file.find({helper.name}))
-    return any(caller and _real_width_in(file, caller) for caller in callers)
+        for operation in (each for each in operations if each.kind == "index"):
+            lane = file.value(operation.lane, operation.at)
+            if lane == 31:
+                yield Hit(operation.at, "lane 31 is the middle of the wave, not its end; the upper half reads it too")
+            elif (
+                lane is not None and in_32s and function not in in_32s and not real_width and "/" not in operation.value
+            ):
+                message = f"this file counts warps of 32, but both halves of the wave read lane {lane}"
+                yield Hit(operation.at, message, certain=False)
+        steps = (each for each in operations if each.kind in ("up", "down", "xor"))
+        if ladder := next((each for each in steps if _ladder_covers_32(file, function, each)), None):
+            message = f"the steps of {ladder.name} cover 32 of the wave's 64 lanes"
+            if real_width:
+                users = {function, *(file.function_at(at) for at, _ in file.find({function.name}))}
+                yield Hit(ladder.at, f"{message}, while the file also counts in whole waves", bool(users & real_width))
+            elif in_32s or _FIRST_32_THREADS.search(file.code, function.opening, ladder.at):
+                yield Hit(ladder.at, f"{message}, which is right while all callers count in 32s", impact=Impact.SLOW)
+            else:
+                yield Hit(ladder.at, f"{message}, which is wrong wherever a wave is taken as one warp", certain=False)
 
 
 @rule(
@@ -270,11 +246,8 @@ def wave_size_on_host(file: CppFile) -> Hits:
 
     The host then launches for 32 lanes and the device computes with 64.
     """
-    if (
-        file.target.lanes != 64
-        or ("<<<" not in file.code
-        and "hipLaunchKernelGGL" not in file.words
-        and "dim3" not in file.words)
+    if file.target.lanes != 64 or (
+        "<<<" not in file.code and "hipLaunchKernelGGL" not in file.words and "dim3" not in file.words
     ):
         return
     for unit in (file.unit, *file.unit.headers.values()):
@@ -286,7 +259,7 @@ def wave_size_on_host(file: CppFile) -> Hits:
             ):
                 continue
             widths = [
-                dict(re.findall(r"(\w+)[\s=]+\(?(32|64)\b", unit.lexed.code[each.directive.end : each.end]))
+                dict(_CONSTANT_32_OR_64.findall(unit.lexed.code[each.directive.end : each.end]))
                 for each in (chain[0], chain[-1])
             ]
             for at, name in file.find(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 
@@ -30,6 +31,7 @@ for command in (check.check, audit.audit, catalog.list_checks, catalog.explain):
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # imports and caches only grow, so nearly every collection would find nothing
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_OPTIONS):
         arguments.insert(0, "check")
@@ -46,6 +48,7 @@ def main() -> None:
     except click.Abort:
         click.echo("gpu-doctor: interrupted", err=True)
         status = 3
+    gc.freeze()  # spares the exit a last collection
     sys.exit(status or 0)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -122,6 +121,8 @@ def _mapping(node: Any, keys: Sequence[str]) -> dict[str, Any]:
     for key_node, value in node.value:
         key = _text(key_node).lower()
         if key not in keys:
+            import difflib
+
             close = difflib.get_close_matches(key, keys, 1)
             hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
             raise _wrong(key_node, f"unknown key {key[:40]!r}; {hint}")

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_doctor.core.results import Finding, Level, Measurement, Owner, Reason, Status
-from gpu_doctor.engine.devices import Device, Runtime
 from gpu_doctor.hardware.models import Vendor
 
 Outcome = Finding
@@ -71,10 +70,10 @@ def check(
     def declare(judge: Judge) -> Check:
         facts = _facts_of(judge)
         prerequisites, lowest = [needs] if isinstance(needs, str) else list(needs), Level(level)
-        for fact, gate in ((Runtime, TORCH_IMPORTS), (Device, KERNEL_LAUNCHES)):
-            if fact in facts.values():
-                prerequisites += [gate] if gate != id else []
-                lowest = Level.STANDARD if lowest is Level.QUICK else lowest  # the quick level never imports torch
+        # The facts that need torch name the check that must pass before they can be had.
+        for gate in filter(None, (getattr(fact, "gate", None) for fact in facts.values())):
+            prerequisites += [gate] if gate != id else []
+            lowest = Level.STANDARD if lowest is Level.QUICK else lowest  # the quick level never imports torch
         return Check(id, judge, facts, tuple(prerequisites), lowest, Vendor(vendor) if vendor else None, Owner(owner))
 
     return declare

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
+from gpu_doctor.engine.check import KERNEL_LAUNCHES, TORCH_IMPORTS
 from gpu_doctor.engine.probe import Probe, built_in, probe_of
 from gpu_doctor.engine.workers import ProbeFailure, Worker, Workers
 from gpu_doctor.inventory.gpus import Gpu
@@ -28,6 +29,8 @@ class Options:
 @dataclass
 class Device:
     """A GPU, a partition or the CPU, with a process of the examined Python that is shared by its checks."""
+
+    gate: ClassVar[str] = KERNEL_LAUNCHES
 
     id: str
     torch_name: str
@@ -71,6 +74,8 @@ class Device:
 @dataclass(frozen=True)
 class Runtime:
     """What importing torch showed."""
+
+    gate: ClassVar[str] = TORCH_IMPORTS
 
     import_failure: ProbeFailure | None = None
     gpu_failure: ProbeFailure | None = None

@@ -27,6 +27,7 @@ _CONDITIONS = {
 _CONDITIONS["docker"] = _CONDITIONS["shell"]
 _AMD = re.compile(r"(?i)(?<![a-z])(?:hip(?:cc)?|rocm\w*|amd(?!64)|kfd)(?![a-z])")
 _NVIDIA = re.compile(r"(?i)cuda|nvidia|nvcc")
+_CUDA_SETTING = re.compile(r"(?m)^[ \t]*(?:export )?\w{0,40}(?:CUDA|NVCC)\w*[ \t]*(?:[:?+]?=|:)(?:\\\n|.)*")
 _NEGATED = re.compile(r"(?i)\bnot\b|!|^n(?:eq|def)|-z |-ne ")
 _FLAVOUR = re.compile(r"(?i)cuda\d*|nvidia|gpu|cu\d{2,3}")
 
@@ -42,6 +43,8 @@ class BuildFile(SourceFile):
             lambda match: match[0] if "$(" in match[0][2:] or "`" in match[0] else _spaces(match[0]), code
         )
         self.knows_rocm = bool(_AMD.search(code))
+        if self.knows_rocm:
+            code = _CUDA_SETTING.sub(lambda match: _spaces(match[0]), code)
         self.code = _spaces(code) if _has_rocm_twin(path) else self._for_rocm(code)
         self.words = words_in(self.code)
 

@@ -83,18 +83,12 @@ class Compiler:
                 return Compiled(path, inconclusive=why)
         # hipcc hands its arguments to a shell, so nothing from the audited code may be among them.
         work = Path(tempfile.mkdtemp(dir=scratch))
-        found_in = [
-            each.path[: -len(each.name) - 1]
-            for part in units
-            for each in part.includes
-            if each.path and each.path.endswith(f"/{each.name}")
-        ]
-        folders = [f"{mirror}{folder}" for folder in dict.fromkeys(found_in)] + list(unit.key.include_path)
+        folders = [f"{mirror}{folder}" for folder in include_folders(unit)] + list(unit.key.include_path)
         for number, folder in enumerate(folders):
             (work / str(number)).symlink_to(folder)
         for name in _BARE_HEADERS:
             (work / f"{name}.h").write_text(f"#include <{name}/{name}.h>\n")
-        given = {**dict(unit.key.defines), **scanner.settings.flags.defines}
+        given = {**dict(unit.key.flags), **scanner.settings.flags.defines}
         defines = [
             f"#define {name} {macro.body}"
             for name, macro in given.items()
@@ -154,6 +148,17 @@ class Compiler:
                 copy.with_name(".partial").write_text(text, "utf-8")
                 copy.with_name(".partial").replace(copy)
         return None
+
+
+def include_folders(unit: Unit) -> list[str]:
+    """The folders in which the audit found the file's headers."""
+    includes = (each for part in (unit, *unit.headers.values()) for each in part.includes)
+    found = (
+        each.path.removesuffix(f"/{each.name}")
+        for each in includes
+        if each.path and each.path.endswith(f"/{each.name}")
+    )
+    return list(dict.fromkeys(found))
 
 
 def _as_torch_would(word: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import signal
 import threading
@@ -20,25 +19,23 @@ def scan_tree(scanner: Scanner, files: dict[str, str], results: list[Scanned], p
     """Adds to `results` as it goes, so that an interrupted run keeps what it has."""
     with _mapper(scanner, len(files)) as scan_all:
 
-        def run(jobs: Sequence[Job]) -> set[Job]:
-            wanted = set()
+        def run(jobs: Sequence[Job]) -> list[Job]:
+            wanted: dict[tuple[str, str, int], Job] = {}
             for result in scan_all(jobs):
                 results.append(result)
-                wanted.update(result.headers)
+                for variant, job in result.headers.items():
+                    # A header is best judged as device code includes it, which defines the more macros.
+                    wanted[variant] = max(
+                        job, wanted.get(variant, job), key=lambda job: len(job.key.flags) if job.key else 0
+                    )
                 progress(len(results))
-            return wanted
-
-        def in_order(jobs: set[Job]) -> list[Job]:
-            return sorted(jobs, key=lambda job: job.path)
+            return list(wanted.values())
 
         included = run([Job(path, kind) for path, kind in files.items() if kind != "header"])
         reached = {job.path for job in included}
-        alone = {Job(path, kind) for path, kind in files.items() if kind == "header" and path not in reached}
-        run(
-            in_order(
-                {job for job in run(in_order(included | alone)) if job.path not in reached and job.path not in files}
-            )
-        )
+        alone = [Job(path, kind) for path, kind in files.items() if kind == "header" and path not in reached]
+        further = run(sorted(included + alone, key=lambda job: job.path))
+        run([job for job in further if job.path not in reached and job.path not in files])
 
 
 def _scan_batch(jobs: Sequence[Job]) -> list[Scanned]:
@@ -54,8 +51,6 @@ def _start_worker() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.freeze()
-    gc.set_threshold(100_000)  # the caches only grow, so most collections would find nothing
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 

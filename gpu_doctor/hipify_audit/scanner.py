@@ -18,7 +18,7 @@ from gpu_doctor.hipify_audit.cpp.file import CppFile
 from gpu_doctor.hipify_audit.cpp.flags import Flags, detect_hipify, torch_build_script
 from gpu_doctor.hipify_audit.cpp.headers import HeaderFinder
 from gpu_doctor.hipify_audit.cpp.lexer import lex
-from gpu_doctor.hipify_audit.cpp.preprocessor import Key, Preprocessor
+from gpu_doctor.hipify_audit.cpp.preprocessor import Key, Preprocessor, Unit
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify, outlook
 from gpu_doctor.hipify_audit.notebook import Part, split_notebook
 from gpu_doctor.hipify_audit.python_file import PythonFile
@@ -64,7 +64,8 @@ class Scanned:
     undetermined: list[tuple[str, str]] = field(default_factory=list)
     includes: list[str] = field(default_factory=list)
     dead_includes: list[str] = field(default_factory=list)
-    headers: list[Job] = field(default_factory=list)  # those that this process has not asked for before
+    # Those that this process has not asked for before, by path, hipify and the branches that are left out.
+    headers: dict[tuple[str, str, int], Job] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Scanner:
         self._rules = {
             kind: [rule for rule in rules if kind in rule.reads] for kind in (CppFile, PythonFile, BuildFile)
         }
-        self._asked_for: set[tuple[Key, Hipify]] = set()
+        self._asked_for: dict[Hipify, set[Unit]] = {hipify: set() for hipify in Hipify}
 
     def scan(self, job: Job) -> Scanned:
         result = Scanned(job.path)
@@ -157,10 +158,13 @@ class Scanner:
         result.renames = len(file.words & outlook(hipify, file.target.rocm).renamed)
         result.includes = [include.path for include in unit.includes if include.path]
         result.dead_includes = unit.dead_includes
-        for header in unit.headers.values() if job.key is None else ():
-            if (header.key, hipify) not in self._asked_for:
-                self._asked_for.add((header.key, hipify))
-                result.headers.append(Job(header.key.path, "header", header.key, hipify))
+        if job.key is None:
+            new = set(unit.headers.values()) - self._asked_for[hipify]
+            self._asked_for[hipify] |= new
+            result.headers = {
+                (each.key.path, hipify[0], hash(tuple(each.dead))): Job(each.key.path, "header", each.key, hipify)
+                for each in new
+            }
         if unit.fault:
             result.hits.append(unreadable_hit(Unreadable(unit.fault[1], file.line_of(unit.fault[0]))))
         result.undetermined += [("branches", name) for name in file.unset_switches()]
@@ -226,7 +230,7 @@ def _locate(file: SourceFile, found: list[tuple[Rule, Hit]], part: Part | None) 
 def _suppressions(file: SourceFile) -> dict[int, list[tuple[set[str], str]]]:
     """The rules and reasons, by the line that they cover; line 0 is the whole file."""
     found: dict[int, list[tuple[set[str], str]]] = {}
-    for match in _SUPPRESSION.finditer(file.text) if "gpu-doctor" in file.text.lower() else ():
+    for match in _SUPPRESSION.finditer(file.text) if re.search("-(?i:doctor:)", file.text) else ():
         line = file.line_of(match.start())
         stands_alone = not file.text[file.line_starts[line - 1] : match.start()].strip()
         ids = {f"audit.{name.removeprefix('audit.')}" for name in re.findall(r"[\w.-]+", (match[2] or "").lower())}

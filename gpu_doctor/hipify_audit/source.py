@@ -102,7 +102,7 @@ class SourceFile:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+        return [0, *accumulate(map((1).__add__, map(len, self.text.split("\n"))))]
 
     def line_of(self, at: int) -> int:
         return bisect_right(self.line_starts, at)

@@ -29,9 +29,9 @@ class VendorTests:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
             value, name = statement.value, _last_name(target)
-        elif isinstance(statement, ast.FunctionDef) and isinstance(statement.body[-1], ast.Return):
-            if not any(isinstance(each, ast.If) for each in statement.body):
-                value, name = statement.body[-1].value, statement.name
+        elif isinstance(statement, ast.FunctionDef) and not any(isinstance(each, ast.If) for each in statement.body):
+            last = statement.body[-1]
+            value, name = last.value if isinstance(last, ast.Return) else None, statement.name
         if value and name and (truth := self.on_rocm(value)) is not None:
             self._known[name] = truth
 

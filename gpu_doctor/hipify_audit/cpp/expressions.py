@@ -170,7 +170,7 @@ class _Parser:
             return self._operand()
         if size_of([token]):  # a cast, as in int(x)
             return self._operand()
-        if token == "defined" and not self.rest[-1:] == ["("]:
+        if token == "defined" and self.rest[-1:] != ["("]:
             return self._value_of(f"defined({self.rest.pop()})")
         if self._take("("):
             inside = self._until("(", ")")

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import cast
 
 from gpu_doctor.core.results import Impact
 from gpu_doctor.hardware.targets import Target
@@ -44,9 +42,9 @@ def live_code(unit: Unit) -> str:
 
 
 def _declarations(unit: Unit, name: str, code: str | None = None) -> list[Declaration]:
-    if name not in unit.memo:
-        unit.memo[name] = find_declarations(code or live_code(unit), name) if name in unit.lexed.code else []
-    return cast(list[Declaration], unit.memo[name])
+    return unit.remember(
+        name, lambda: find_declarations(code or live_code(unit), name) if name in unit.lexed.code else []
+    )
 
 
 class CppFile(SourceFile):
@@ -59,7 +57,7 @@ class CppFile(SourceFile):
         self.unit = unit
         self.hipify = hipify
         self.is_header = is_header
-        self.macros = ChainMap(unit.macros, dict(predefined))
+        self.macros = {**predefined, **unit.macros}
         self.code = live_code(unit)
         self.words = words_in(self.code)
         self._values: dict[tuple[str, int], int | None] = {}
@@ -87,7 +85,9 @@ class CppFile(SourceFile):
 
     def is_own(self, name: str) -> bool:
         """Whether this file or one of the project's headers defines the name."""
-        return self.macros.get(name) is not None or any(True for _ in self.all_declarations(name))
+        return self.macros.get(name) is not None or self.unit.remember(
+            ("own", name), lambda: any(self.all_declarations(name))
+        )
 
     def all_declarations(self, name: str) -> Iterator[Declaration]:
         yield from _declarations(self.unit, name, self.code)
@@ -141,7 +141,7 @@ class CppFile(SourceFile):
 
     def plain_type(self, spelled: str, at: int) -> list[str]:
         """The words of a type, with macros and one level of typedef undone."""
-        words = []
+        words: list[str] = []
         for word in expand(tokenize(spelled), self.macros):
             aliases = (
                 [each for each in self.all_declarations(word) if "typedef" in each.type or each.type == "using"]
@@ -190,10 +190,11 @@ class CppFile(SourceFile):
 
     def is_unused(self, name: str) -> bool:
         """Whether a name that a source file defines stands nowhere else in it or its headers."""
-        if (key := ("unused", name)) not in self.unit.memo:
-            elsewhere = (offsets_of(name, header.lexed.code) for header in self.unit.headers.values())
-            self.unit.memo[key] = not self.is_header and len(offsets_of(name, self.code)) == 1 and not any(elsewhere)
-        return bool(self.unit.memo[key])
+        everywhere = (self.code, *(header.lexed.code for header in self.unit.headers.values()))
+        return (
+            not self.is_header
+            and self.unit.remember(("uses", name), lambda: sum(len(offsets_of(name, code)) for code in everywhere)) == 1
+        )
 
     def revise(self, hit: Hit, impact: Impact) -> Hit | None:
         """A macro's body does no harm until the macro is used."""

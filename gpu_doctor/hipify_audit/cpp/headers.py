@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from gpu_doctor.hipify_audit.cpp.symbols import is_nvidia_header
 from gpu_doctor.hipify_audit.walk import project_folders
 
 _USUAL_FOLDERS = ("", "include", "inc", "common", "Common", "src", "csrc", "common/inc", "utils")
+_MOST_INDEXED = 20_000  # keeps the audit of one file in a huge repository quick
 # Never taken from a stranger's folder, however well the name matches.
 _SYSTEM = frozenset(
     """assert.h ctype.h errno.h fcntl.h float.h getopt.h inttypes.h limits.h malloc.h math.h memory.h omp.h pthread.h
@@ -24,9 +26,8 @@ def is_system_header(name: str) -> bool:
 
 class HeaderFinder:
     def __init__(self, files: Sequence[str]) -> None:
-        self._by_name: dict[str, list[str]] = {}
-        for path in files:
-            self._by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        self._by_name = _by_name(files)
+        self._index = functools.cache(_index_of)
         self._files = set(files)
         self.find = functools.cache(self._find)
         self._existing = functools.cache(self._existing_file)
@@ -46,14 +47,37 @@ class HeaderFinder:
             return None if is_toolkit else found
         if is_nvidia_header(name) and "/" not in name:
             return None
-        ending = f"/{name}"
-        candidates = [path for path in self._by_name.get(name.rpartition("/")[2], ()) if path.endswith(ending)]
-        if candidates:
-            return max(candidates, key=lambda path: (_shared_depth(path, folder), -len(path)))
-        if is_nvidia_header(name):
-            return None
-        return self._first(name, [f"{above}/{usual}" for above in project_folders(folder) for usual in _USUAL_FOLDERS])
+        audited = self._by_name.get(name.rpartition("/")[2], ())
+        found = _nearest(name, folder, audited)
+        if found or is_nvidia_header(name):
+            return found
+        # The header may be in a part of the project that is not being audited.
+        above = project_folders(folder)
+        found = self._first(name, [f"{each}/{usual}" for each in above for usual in _USUAL_FOLDERS])
+        in_repository = os.path.exists(f"{above[-1]}/.git")
+        return found or (
+            _nearest(name, folder, self._index(above[-1]).get(name.rpartition("/")[2], ())) if in_repository else None
+        )
 
 
-def _shared_depth(path: str, folder: str) -> int:
-    return os.path.commonprefix([path, f"{folder}/"]).count("/")
+def _nearest(name: str, folder: str, paths: Sequence[str]) -> str | None:
+    def closeness(path: str) -> tuple[int, int, str]:
+        return os.path.commonpath([path, folder]).count("/"), -len(path), path
+
+    return max((path for path in paths if path.endswith(f"/{name}")), key=closeness, default=None)
+
+
+def _by_name(paths: Iterable[str]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for path in paths:
+        index.setdefault(path.rpartition("/")[2], []).append(path)
+    return index
+
+
+def _index_of(root: str) -> dict[str, list[str]]:
+    def paths() -> Iterator[str]:
+        for folder, inside, names in os.walk(root):
+            inside[:] = [] if "pyvenv.cfg" in names else sorted(name for name in inside if name[0] != ".")
+            yield from (f"{folder}/{name}" for name in names)
+
+    return _by_name(islice(paths(), _MOST_INDEXED))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from gpu_doctor.hipify_audit.cpp.expressions import expand, tokenize
 from gpu_doctor.hipify_audit.cpp.file import CppFile
@@ -25,6 +25,7 @@ _VOTES = {
 OPERATIONS = frozenset({*_SHUFFLES, *BALLOTS, *_VOTES})
 REAL_WIDTH = {"warpSize", "C10_WARP_SIZE", "__lane_id"}
 _THIRTY_TWO = re.compile(r"(%|/|>>|&)(?![&=/])\s*(\(\s*[\w:]+\s*-\s*1[uU]?\s*\)|[\w:]+)")
+_MAY_CROSS_LANES = re.compile(r"__(?:shfl|ballot|any|all|activemask|match|reduce)|WARP_(?:SHFL|BALLOT)")
 _MEANS_32 = {"%": 32, "/": 32, ">>": 5, "&": 31}
 _ASSIGNMENT = re.compile(r"\b(\w+)\s*=(?!=)([^;,]*)")
 
@@ -35,36 +36,32 @@ class LaneOperation(NamedTuple):
     kind: str  # index, up, down, xor, ballot or vote
     lane: str = ""  # a shuffle's lane, distance or mask
     whole_wave: bool = True  # it has no width of its own
+    value: str = ""  # what a shuffle passes on
 
 
 def lane_operations(file: CppFile) -> list[LaneOperation]:
     """Those written out, and those behind the project's own function-like macros."""
-    if "lanes" not in file.unit.memo:
-        macros = ((name, file.unit.macros[name]) for name in file.words & file.unit.macros.keys())
-        wrappers = {name for name, macro in macros if macro and not OPERATIONS.isdisjoint(tokenize(macro.body))}
-        found = []
-        for call in file.calls(OPERATIONS | wrappers):
-            if call.name not in wrappers:
-                found.append(_operation(file, call.at, call.name, call.arguments))
-            elif not file.macro_at(call.at):
-                expanded = " ".join(
-                    expand(tokenize(file.code[call.at : call.end]), {call.name: file.macros[call.name]})
-                )
-                inner = (
-                    call_at(expanded, each.start(), each[0])
-                    for each in re.finditer(r"\w+", expanded)
-                    if each[0] in OPERATIONS
-                )
-                found += [_operation(file, call.at, each.name, each.arguments) for each in inner if each]
-        file.unit.memo["lanes"] = found
-    return cast(list[LaneOperation], file.unit.memo["lanes"])
+    return file.unit.remember(("lanes",), lambda: list(_find_operations(file)))
+
+
+def _find_operations(file: CppFile) -> Iterator[LaneOperation]:
+    macros = ((name, file.unit.macros[name]) for name in file.words & file.unit.macros.keys())
+    wrappers = {name: macro for name, macro in macros if macro and _MAY_CROSS_LANES.search(macro.body)}
+    for call in file.calls(OPERATIONS.union(wrappers) if wrappers else OPERATIONS):
+        if call.name not in wrappers:
+            yield _operation(file, call.at, call.name, call.arguments)
+        elif not file.macro_at(call.at):
+            expanded = " ".join(expand(tokenize(file.code[call.at : call.end]), wrappers))
+            for word in re.finditer(r"\w+", expanded):
+                if word[0] in OPERATIONS and (inner := call_at(expanded, word.start(), word[0])):
+                    yield _operation(file, call.at, inner.name, inner.arguments)
 
 
 def _operation(file: CppFile, at: int, name: str, arguments: list[str]) -> LaneOperation:
     if name not in _SHUFFLES:
         return LaneOperation(at, name, "ballot" if name in BALLOTS else "vote")
-    _, lane, width = [*arguments[name.endswith("_sync") :], "", "", ""][:3]
-    return LaneOperation(at, name, _SHUFFLES[name], lane, not width or is_real_width(file, width, at))
+    value, lane, width = [*arguments[name.endswith("_sync") :], "", "", ""][:3]
+    return LaneOperation(at, name, _SHUFFLES[name], lane, not width or is_real_width(file, width, at), value)
 
 
 def is_real_width(file: CppFile, expression: str, at: int) -> bool:
@@ -88,9 +85,9 @@ def lane_arithmetic(file: CppFile, function: Function) -> Iterator[tuple[int, st
     for match in _THIRTY_TWO.finditer(file.code, function.opening, function.end):
         operand = _operand_before(file.code, match.start())
         names = names or thread_variables(file, function)
-        if not names.isdisjoint(tokenize(operand)) and not re.search(r"threadIdx\.[yz]$|\]$", operand):
-            if file.value(match[2], match.start()) == _MEANS_32[match[1]]:
-                yield match.start(), f"{operand} {match[1]} {match[2]}"
+        counts_threads = not names.isdisjoint(tokenize(operand)) and not operand.endswith(("]", ".y", ".z"))
+        if counts_threads and file.value(match[2], match.start()) == _MEANS_32[match[1]]:
+            yield match.start(), f"{operand} {match[1]} {match[2]}"
 
 
 def _operand_before(code: str, at: int) -> str:

@@ -28,6 +28,7 @@ class Lexed(NamedTuple):
     code: str  # a string keeps its quotes; a comment's line breaks go, as they do for the preprocessor
     directives: list[Directive]
     lines: int
+    strings: str  # all the string literals, run together
 
 
 def lex(text: str) -> Lexed:
@@ -36,6 +37,7 @@ def lex(text: str) -> Lexed:
     last = parts[-2] if len(parts) > 1 and not parts[-1] else ""
     if last.startswith("/*") and not last[2:].endswith("*/"):
         raise Unreadable("a comment is never closed", text.count("\n", 0, -len(last)) + 1)
+    strings = "".join([part for part in parts[1::2] if part[0] == '"'])
     parts[1::2] = [
         " " * len(part) if part[0] == "/" or len(part) < 2 else f"{part[0]}{' ' * (len(part) - 2)}{part[0]}"
         for part in parts[1::2]
@@ -50,12 +52,13 @@ def lex(text: str) -> Lexed:
         if name in ("include", "error"):
             rest = text[match.start(2) : end]
         directives.append(Directive(start, end, name, rest.replace("\\\n", " ").strip()))
-    return Lexed(code, directives, text.count("\n") + (text[-1:] not in "\n"))
+    return Lexed(code, directives, text.count("\n") + (text[-1:] not in "\n"), strings)
 
 
 def blank(code: str, spans: list[tuple[int, int]]) -> str:
     """`code` with spaces in place of the spans, which are in order and apart."""
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end in spans:
         parts += (code[position:start], " " * (end - start))
         position = end

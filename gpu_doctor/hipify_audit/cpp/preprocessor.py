@@ -9,10 +9,9 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from gpu_doctor.hardware.targets import Target
 from gpu_doctor.hipify_audit.cpp.expressions import Macro, evaluate, expand, tokenize
@@ -29,6 +28,7 @@ _INCLUDED = re.compile(r'"([^"\n]*)"|<([^>\n]*)>')
 _CONDITION = {"if": "{}", "elif": "{}", "ifdef": "defined({})", "ifndef": "!defined({})", "else": "1"}
 _CONDITION |= {"elifdef": _CONDITION["ifdef"], "elifndef": _CONDITION["ifndef"]}
 
+T = TypeVar("T")
 Macros = Mapping[str, Macro | None]  # None undefines
 Defines = frozenset[tuple[str, Macro | None]]
 
@@ -38,7 +38,8 @@ class Key(NamedTuple):
 
     path: str
     include_path: tuple[str, ...] = ()
-    defines: Defines = frozenset()
+    flags: Defines = frozenset()  # from the compiler's command line
+    changes: Defines = frozenset()  # made by the includer
 
 
 class Include(NamedTuple):
@@ -72,13 +73,21 @@ class Unit:
     conditionals: list[list[Branch]] = field(default_factory=list)  # each #if that is reached, with its #elif and #else
     active: list[Directive] = field(default_factory=list)  # #define and #error
     fault: tuple[int, str] | None = None
-    memo: dict[object, object] = field(default_factory=dict)
+    _memo: dict[object, Any] = field(default_factory=dict)
+
+    def remember(self, key: object, work_out: Callable[[], T]) -> T:
+        """Keeps what rules learn about a header for the next file that includes it."""
+        if key not in self._memo:
+            self._memo[key] = work_out()
+        known: T = self._memo[key]
+        return known
 
 
 class Preprocessor:
     def __init__(self, target: Target, finder: HeaderFinder, defines: Macros) -> None:
         always, self._on_device = hip_macros(target)
         self.predefined = {**always, **defines}
+        self._by_itself = functools.cache(lambda condition: self._decide(condition, self.predefined))
         self._finder = finder
         self._lexed: dict[str, Lexed] = {}
         self._units: dict[Key, Unit] = {}
@@ -96,7 +105,7 @@ class Preprocessor:
 
     def unit(self, key: Key) -> Unit:
         if key not in self._units:
-            unit = Unit(key, self.lexed(key.path), dict(key.defines))
+            unit = Unit(key, self.lexed(key.path), dict(key.flags) | dict(key.changes))
             self._open.append(key.path)
             try:
                 self._run(unit)
@@ -143,30 +152,31 @@ class Preprocessor:
 
     def _branch(self, unit: Unit, chain: list[Branch], directive: Directive) -> bool:
         condition = _CONDITION[directive.name].format(directive.rest)
-        macros = ChainMap(unit.macros, self.predefined)
+        if directive.name == "ifndef" and directive.rest not in self.predefined and _is_include_guard(unit, directive):
+            holds = for_nvcc = True
+        else:
+            names, holds, for_nvcc = self._by_itself(condition)
+            if not unit.macros.keys().isdisjoint(names):
+                names, holds, for_nvcc = self._decide(condition, {**self.predefined, **_relevant(unit.macros, names)})
+            unit.tested |= names
+        for earlier in chain:
+            # The host pass takes the other side of this test, so both sides are compiled.
+            holds = holds and (not earlier.taken or "__HIP_DEVICE_COMPILE__" in earlier.condition)
+            for_nvcc = for_nvcc and not earlier.taken_by_nvcc
+        chain.append(Branch(directive, condition, holds, for_nvcc))
+        return holds
+
+    def _decide(self, condition: str, macros: Macros) -> tuple[set[str], bool, bool]:
+        """The macros that a condition tests, whether it holds under HIP, and whether it does under nvcc."""
         names: set[str] = set()
-        tokens = expand(tokenize(condition), macros, names)
-        unit.tested |= names
-        holds = for_nvcc = _holds(tokens, macros)
+        holds = for_nvcc = _holds(condition, macros, names)
         if not names.isdisjoint(NVIDIA_GATES):
-            for_nvcc = self._holds_with(condition, macros, NVIDIA_GATES)
-        is_settled = any(branch.taken and self._is_same_in_both_passes(branch) for branch in chain)
+            for_nvcc = _holds(condition, {**macros, **NVIDIA_GATES})
         if not names.isdisjoint(self._on_device):
             # Host and device code are both compiled, but only the device pass minds what the target lacks.
-            on_device = self._holds_with(condition, macros, self._on_device)
+            on_device = _holds(condition, {**macros, **self._on_device})
             holds = for_nvcc = on_device or (holds and "__HIP_NO_IMAGE_SUPPORT" not in names)
-        by_nvcc = for_nvcc and not any(branch.taken_by_nvcc for branch in chain)
-        chain.append(Branch(directive, condition, holds and not is_settled, by_nvcc))
-        return chain[-1].taken
-
-    @staticmethod
-    def _holds_with(condition: str, macros: ChainMap[str, Macro | None], more: Macros) -> bool:
-        extended = macros.new_child(dict(more))
-        return _holds(expand(tokenize(condition), extended), extended)
-
-    @staticmethod
-    def _is_same_in_both_passes(branch: Branch) -> bool:
-        return "__HIP_DEVICE_COMPILE__" not in branch.condition
+        return names, holds, for_nvcc
 
     def _define(self, unit: Unit, directive: Directive) -> None:
         match = _DEFINE.match(directive.rest)
@@ -191,17 +201,21 @@ class Preprocessor:
         elif len(self._open) > INCLUDE_DEPTH_LIMIT:
             unit.fault = (directive.start, f"includes nest deeper than the limit of {INCLUDE_DEPTH_LIMIT}")
         elif path not in unit.headers and path not in self._open:
-            header = self._header(Key(path, key.include_path), unit.macros)
+            header = self._header(Key(path, key.include_path, key.flags), unit.macros)
+            # What the includer did to a macro from the command line still stands.
+            own = {name: unit.macros[name] for name, macro in key.flags if header.macros.get(name, macro) == macro}
             unit.macros |= header.macros
+            unit.macros |= own
             unit.tested |= header.tested
             unit.outside |= header.outside
-            unit.headers = {**header.headers, path: header, **unit.headers}
+            unit.headers |= header.headers
+            unit.headers[path] = header
 
     def _header(self, key: Key, outer: Macros) -> Unit:
         try:
             header = self.unit(key)
         except Unreadable:
-            return Unit(key, Lexed("", [], 0))  # reported when its own turn comes
+            return Unit(key, lex(""))  # reported when its own turn comes
         defines: Defines = frozenset()
         # A new branch may test further macros, so this goes on until no more of them matter.
         while changed := {
@@ -210,7 +224,7 @@ class Preprocessor:
             if header.macros.get(name) != outer[name] and (name, outer[name]) not in defines
         }:
             defines |= changed
-            variant = key._replace(defines=defines)
+            variant = key._replace(changes=defines)
             if variant not in self._units:
                 self._variants[key.path] = self._variants.get(key.path, 0) + 1
                 if self._variants[key.path] > _VARIANT_LIMIT:
@@ -219,7 +233,30 @@ class Preprocessor:
         return header
 
 
-def _holds(tokens: list[str], macros: Macros) -> bool:
+def _is_include_guard(unit: Unit, directive: Directive) -> bool:
+    first_two = unit.lexed.directives[:2]
+    is_first = first_two[0] is directive and first_two[-1][2:] == ("define", directive.rest)
+    return (
+        is_first
+        and unit.lexed.directives[-1].name == "endif"
+        and directive.rest not in unit.macros
+        and not unit.lexed.code[unit.lexed.directives[-1].end :].strip()
+    )
+
+
+def _relevant(macros: Macros, names: set[str]) -> Macros:
+    """These macros, and those that their bodies lead to."""
+    found: dict[str, Macro | None] = {}
+    pending = list(names)
+    for name in pending:
+        if name in macros and name not in found:
+            macro = found[name] = macros[name]
+            pending += tokenize(macro.body) if macro else ()
+    return found
+
+
+def _holds(condition: str, macros: Macros, seen: set[str] | None = None) -> bool:
+    tokens = expand(tokenize(condition), macros, seen)
     return bool(evaluate(tokens, functools.partial(_value_in_condition, macros)))
 
 

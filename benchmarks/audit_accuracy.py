@@ -1,0 +1,89 @@
+"""Scores the audit's `build` findings, file by file, against a compiler's verdicts.
+
+SOURCES holds one folder for each repository, named OWNER+NAME. Labels are tab-separated, with the columns repo, path
+and verdict; only `compiles` and `fail_cuda_only` are scored. `label` makes them with hipcc, hipify-perl and nvcc.
+"""
+
+import argparse
+import csv
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from gpu_doctor.api.audit import audit
+from gpu_doctor.core.config import Config
+from gpu_doctor.core.results import Impact, Status
+from gpu_doctor.engine.selection import Selection
+from gpu_doctor.hardware.targets import parse_target
+from gpu_doctor.hipify_audit.compiler import Compiler, include_folders
+from gpu_doctor.hipify_audit.cpp.symbols import Hipify
+from gpu_doctor.hipify_audit.scanner import Scanner, Settings
+
+SETTINGS = Settings(parse_target("gfx942", "6.4"), Hipify.PERL)
+
+
+def source_of(sources: Path, row: dict[str, str]) -> str:
+    return str((sources / row["repo"].replace("/", "+") / row["path"]).resolve())
+
+
+def label(sources: Path, rows: list[dict[str, str]]) -> None:
+    """A file that hipcc rejects counts only if nvcc accepts it."""
+    scanner, by_path = Scanner(SETTINGS, [], []), {source_of(sources, row): row for row in rows}
+    print("repo\tpath\tverdict\tfirst_errors")
+    for compiled in Compiler(120).compile(scanner, list(by_path)):
+        verdict = "inconclusive" if compiled.inconclusive else "compiles"
+        if compiled.errors:
+            unit = scanner.preprocessor.unit(scanner.how_compiled(compiled.path)[0])
+            flags = ["-std=c++17", "-arch=sm_90", "--extended-lambda", "--expt-relaxed-constexpr", "-rdc=true", "-ptx"]
+            flags += [f"-I{folder}" for folder in include_folders(unit)]
+            is_cuda = not subprocess.run(
+                ["nvcc", *flags, "-o", "/dev/null", compiled.path], capture_output=True
+            ).returncode
+            verdict = "fail_cuda_only" if is_cuda else "not_cuda"
+        errors = " || ".join(f"{Path(each.path).name}:{each.line}: {each.message}" for each in compiled.errors[:3])
+        print(by_path[compiled.path]["repo"], by_path[compiled.path]["path"], verdict, errors, sep="\t", flush=True)
+
+
+def score(sources: Path, rows: list[dict[str, str]], mended: list[str]) -> None:
+    tallies = {"fail or warn": Counter[tuple[bool, bool]](), "fail alone": Counter[tuple[bool, bool]]()}
+    for row in (row for row in rows if row["verdict"] in ("compiles", "fail_cuda_only")):
+        report = audit([source_of(sources, row)], SETTINGS, Selection(), Config())
+        found = [
+            each
+            for each in report.findings
+            if each.impact is Impact.BUILD and not str(each.path).endswith(tuple(mended))
+        ]
+        fails = row["verdict"] != "compiles"
+        tallies["fail or warn"][fails, bool(found)] += 1
+        tallies["fail alone"][fails, any(each.status is Status.FAIL for each in found)] += 1
+        if fails != bool(found):
+            why = (
+                row.get("first_errors", "")
+                if fails
+                else f"{found[0].status} {found[0].path}:{found[0].line} {found[0].message}"
+            )
+            print("missed" if fails else "false", row["repo"], row["path"], why, file=sys.stderr)
+    for name, tally in tallies.items():
+        hits, missed, false = tally[True, True], tally[True, False], tally[False, True]
+        print(f"{name}: {tally.total()} files, recall {hits}/{hits + missed} = {hits / (hits + missed):.1%}, ", end="")
+        print(f"precision {hits}/{hits + false} = {hits / (hits + false):.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=("label", "score"))
+    parser.add_argument("sources", type=Path)
+    parser.add_argument("table", type=Path, help="the labels or, for `label`, just the columns repo and path")
+    parser.add_argument("--mended", nargs="*", default=[], help="headers that were mended before labelling")
+    options = parser.parse_args()
+    with options.table.open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    if options.action == "label":
+        label(options.sources, rows)
+    else:
+        score(options.sources, rows, options.mended)
+
+
+if __name__ == "__main__":
+    main()
