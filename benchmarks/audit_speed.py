@@ -1,5 +1,6 @@
 """Times `gpu-doctor audit` against torch.utils.hipify on the C++ and CUDA files of a tree. It needs torch."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -28,6 +29,7 @@ def audit(path: Path) -> tuple[float, int]:
 
 
 def main(source: Path) -> None:
+    compileall.compile_dir(Path(__file__).parents[1] / "gpu_doctor", quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as folder:
         tree, sizes = Path(folder), {}
         for path in source.rglob("*"):

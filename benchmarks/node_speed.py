@@ -1,10 +1,12 @@
 """Times the node commands against `python -m torch.utils.collect_env`. Run it with a Python that has torch."""
 
+import compileall
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 ROUNDS = 7
 
@@ -16,6 +18,7 @@ def seconds(*arguments: str) -> float:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(__file__).parents[1] / "gpu_doctor", quiet=1)  # as an install does
     with tempfile.TemporaryDirectory() as folder:
         check = ("gpu_doctor", "--allow-cpu", "--out", folder)
         commands = {

@@ -26,7 +26,7 @@ API_NAME = re.compile(
 )
 # Whole libraries are reported once each, from libraries.yaml, and version macros by the rules on guards.
 LEFT_OUT = re.compile(
-    r"(?i)cudnn|cutensor|nccl|nvtx|nvml|cusparselt|cufile|.*_H_*$|.*_VERSION$|cuda_(check|kernel_(loop|assert)|launch_blocking)|cudart_device"
+    r"(?i)cudnn|cutensor(?!map)|nccl|nvtx|nvml|cusparselt|cufile|.*_H_*$|.*_VERSION$|cuda_(check|kernel_(loop|assert)|launch_blocking)|cudart_device"
 )
 LIBRARY_NAME = re.compile(r"(?i)hip(blas|rand|fft|sparse|solver)|rocrand")
 DEVICE_HEADERS = ("crt/device_*", "crt/math_functions.h", "crt/sm_*.h", "sm_*.h", "device_*.h", "cuda_[fb][pf]16.h")

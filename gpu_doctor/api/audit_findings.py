@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.results import Finding, Impact, Reason, Status
 from gpu_doctor.hipify_audit.scanner import Located, Scanned, unreadable_hit
-from gpu_doctor.hipify_audit.source import Unreadable, brief
+from gpu_doctor.hipify_audit.source import Unreadable, brief, words_in
 from gpu_doctor.hipify_audit.walk import text_or_nothing
 
 if TYPE_CHECKING:
@@ -45,7 +45,20 @@ def merge(results: Iterable[Scanned], files: Mapping[str, str]) -> dict[str, Sca
     built = _reachable(
         {path for path in merged if files.get(path, "header") != "header" or path not in unbuilt}, merged
     )
+    _drop_unused(merged, files)
     return {path: merged[path] for path in sorted(merged) if path in built}
+
+
+def _drop_unused(merged: Mapping[str, Scanned], files: Mapping[str, str]) -> None:
+    """A header from outside the audited paths is judged on what the audited files use of it."""
+    words_of = functools.cache(lambda path: words_in(text_or_nothing(path)))
+    for path in merged.keys() - files.keys():
+        merged[path].hits = [
+            hit
+            for hit in merged[path].hits
+            if not hit.woken_by
+            or any(other != path and not hit.woken_by.isdisjoint(words_of(other)) for other in merged)
+        ]
 
 
 def _reachable(roots: set[str], merged: Mapping[str, Scanned]) -> set[str]:

@@ -46,8 +46,9 @@ _TEXTURE_ACCESS = {
     for suffix in suffixes
 }
 _MISSING_FROM_GROUPS = {
-    "reduce", "inclusive_scan", "exclusive_scan", "memcpy_async", "wait", "wait_prior", "labeled_partition", "invoke_one",
-    "invoke_one_broadcast", "this_cluster", "cluster_group", "block_tile_memory", "reduce_update_async", "reduce_store_async",
+    "reduce", "inclusive_scan", "exclusive_scan", "memcpy_async", "wait", "wait_prior", "labeled_partition",
+    "invoke_one", "invoke_one_broadcast", "this_cluster", "cluster_group", "block_tile_memory",
+    "reduce_update_async", "reduce_store_async",
 }  # fmt: skip
 
 
@@ -153,8 +154,10 @@ def textures(file: CppFile) -> Hits:
     fix="Use a loop over the group's shfl_xor or shfl_up, or hipCUB.",
     words=[*_MISSING_FROM_GROUPS, "num_threads", "dim_threads", "block_rank", "num_blocks"],
     example=Example(
-        "#include <cooperative_groups.h>\n__global__ void k(int* n) { *n = cooperative_groups::this_thread_block().num_threads(); }",
-        "#include <cooperative_groups.h>\n__global__ void k(int* n) { *n = cooperative_groups::this_thread_block().size(); }",
+        "#include <cooperative_groups.h>\n"
+        "__global__ void k(int* n) { *n = cooperative_groups::this_thread_block().num_threads(); }",
+        "#include <cooperative_groups.h>\n"
+        "__global__ void k(int* n) { *n = cooperative_groups::this_thread_block().size(); }",
         rocm="6.4",
     ),
 )

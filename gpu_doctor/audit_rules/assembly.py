@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from gpu_doctor.hipify_audit.cpp.structure import Function
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
 _KEYWORDS = ("asm", "__asm__", "__asm")
@@ -61,13 +62,12 @@ def inline_ptx(file: CppFile) -> Hits:
             not nvidia_operands or _AMD_OR_HOST.search(template) or not file.is_device_only(file.function_at(at))
         ):
             continue
-        function = file.function_at(at)
-        if function and not function.is_kernel and not nvidia_operands and file.is_unused(function.name):
-            continue
+        woken_by = None if nvidia_operands else file.entry_points(at, Function.is_always_emitted)
         fix = next((fix for pattern, fix in _REDESIGN if re.search(pattern, template)), None)
         yield Hit(
             at,
             f"inline PTX ({instruction[0].strip()[:40]})" if instruction else "inline PTX",
             fix=fix,
             rewrite=bool(fix),
+            woken_by=woken_by,
         )

@@ -11,9 +11,11 @@ from gpu_doctor.plugin import BuildFile, Example, Hit, Hits, PythonFile, rule
 _REMOVE = "Leave it out for ROCm."
 _FLAGS = {
     r"--?use_fast_math": "Use -ffast-math.",
-    r"--?gencode|--generate-code|(?:--?arch|--gpu-architecture|-code)[= ](?:sm_|compute_|native|all)\w*": "Use --offload-arch=ARCH.",
+    r"--?gencode|--generate-code": "Use --offload-arch=ARCH.",
+    r"(?:--?arch|--gpu-architecture|-code)[= ](?:sm_|compute_|native|all)\w*": "Use --offload-arch=ARCH.",
     r"--expt-[\w-]+|--extended-lambda": "Leave it out: clang needs no such flag.",
-    r"-Xptxas|--ptxas-options|--?maxrregcount|-Xcudafe|-Xfatbin|--?ccbin|--compiler-bindir|--?diag-suppress|--resource-usage": _REMOVE,
+    r"-Xptxas|--ptxas-options|--?maxrregcount|-Xcudafe|-Xfatbin": _REMOVE,
+    r"--?ccbin|--compiler-bindir|--?diag-suppress|--resource-usage": _REMOVE,
     r"--?fmad": "Use -ffp-contract.",
     r"--?ftz|--?prec-(?:div|sqrt)": "Use -fgpu-flush-denormals-to-zero and -ffast-math.",
     r"--?default-stream": "Use -fgpu-default-stream=per-thread.",
@@ -69,7 +71,7 @@ def nvcc_flags(file: BuildFile | PythonFile) -> Hits:
                 misread = flag[0] in _MISREAD
                 yield Hit(
                     start + flag.start() * isinstance(file, BuildFile),
-                    f"hipcc {'takes' if misread else 'does not know'} {flag[0]}{' for another option' if misread else ''}",
+                    f"hipcc takes {flag[0]} for another option" if misread else f"hipcc does not know {flag[0]}",
                     not misread and not _builds_for_rocm(file),
                     fix=_FIXES[number].replace("ARCH", file.target.arch),
                 )

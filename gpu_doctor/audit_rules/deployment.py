@@ -11,7 +11,8 @@ _NVIDIA_IMAGE = re.compile(
     r"|[\w./-]+(?=:[\w.-]*(?:cuda|cu1[123]\d)))"
 )
 _NAMES_AN_IMAGE = re.compile(
-    r"(?im)^[ \t-]*(?:FROM\s|ARG\s+\w*(?:IMAGE|BASE)\w*=|(?:image|container):).*|\b(?:docker|podman)\s+(?:run|pull)(?:\\\n|.)*"
+    r"(?im)^[ \t-]*(?:FROM\s|ARG\s+\w*(?:IMAGE|BASE)\w*=|(?:image|container):).*"
+    r"|\b(?:docker|podman)\s+(?:run|pull)(?:\\\n|.)*"
 )
 _RUNTIME = {
     r"--runtime[= ]nvidia|\bnvidia-docker\b": "Use --device /dev/kfd --device /dev/dri.",
@@ -62,7 +63,7 @@ def container_runtime(file: BuildFile) -> Hits:
     for pattern, fix in _RUNTIME.items():
         for match in re.finditer(pattern, file.code):
             yield Hit(match.start(), f"{match[0]} asks for NVIDIA GPUs", not file.knows_rocm, fix=fix)
-    for match in re.finditer(r"\bdocker\s+run(?:\\\n|.)*?(--gpus)\b", file.code):
+    for match in re.finditer(r"\bdocker\s+run(?:\\\n|(?!docker\s).)*?(--gpus)\b", file.code):
         fix = "Use --device /dev/kfd --device /dev/dri, or set up CDI."
         yield Hit(match.start(1), "--gpus gives AMD GPUs only from Docker 29.3, with CDI", False, fix=fix)
 

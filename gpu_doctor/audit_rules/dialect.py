@@ -118,6 +118,27 @@ def narrowing(file: CppFile) -> Hits:
 
 
 @rule(
+    "audit.initialised-vla",
+    "build",
+    fix="Make the size a constant, or use std::vector.",
+    example=Example("void f() { int n = 4; float a[n] = {0}; }", "void f() { const int n = 4; float a[n] = {0}; }"),
+)
+def initialised_vla(file: CppFile) -> Hits:
+    """GCC lets an array whose size is a variable have an initialiser. hipcc, being clang, does not."""
+    for match in re.finditer(r"\] *= *\{(?!\s*\})", file.code) if file.macros.get("__HIPCC__") else ():
+        array = re.search(r"\w[\s*]+\w+\s*\[([^\[\]]+)$", text_before(file.code, match.start(), ";{}()"))
+        for name in re.findall(r"(?<![\w.:>])[A-Za-z_]\w*", array[1]) if array else ():
+            declared = None if name in file.macros else file.declaration(name, match.start())
+            is_variable = (
+                declared
+                and declared.follows != ","
+                and re.fullmatch(r"(unsigned |long )*(int|unsigned|long|size_t)", declared.type)
+            )
+            if declared and is_variable and (scope := file.function_at(declared.at)) and declared.at > scope.opening:
+                yield Hit(match.start(), f"the array's size {name} is not a constant")
+
+
+@rule(
     "audit.shared-declaration",
     "build",
     fix="Write plain `__shared__`, with __align__ or alignas before it or after the name.",
@@ -194,7 +215,7 @@ def host_maths(file: CppFile) -> Hits:
 @rule(
     "audit.half-operators",
     "build",
-    fix="Use __hadd, __hmul and so on, or add -U__HIP_NO_HALF_OPERATORS__ and -U__HIP_NO_HALF_CONVERSIONS__ to the flags.",
+    fix="Use __hadd and the like, or pass -U__HIP_NO_HALF_OPERATORS__ and -U__HIP_NO_HALF_CONVERSIONS__.",
     words=_HALVES,
 )
 def half_operators(file: CppFile) -> Hits:

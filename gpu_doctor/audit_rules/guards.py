@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -103,12 +104,14 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
     elif (
         lost and function and not (_ONLY_A_HINT.search(file.text[at : meant.end if meant else at]) and len(lost) < 200)
     ):
-        after = file.code[meant.end if meant else at : function.end]
-        if re.search(r"\breturn\b[^;]*;\s*\}?\s*$", lost) and ";" in after:
+        goes_on = file.code.find(";", meant.end if meant else at, function.end) >= 0
+        if re.search(r"\breturn\b[^;]*;\s*\}?\s*$", lost) and goes_on:
             return Hit(at, f"{undefined} the fast path of {function.name} is dropped", impact=Impact.SLOW)
         if not file.is_device_only(function) and not is_arch:
             return Hit(at, f"{undefined} this part of {function.name} is dropped", False, Impact.RUNTIME)
-        is_all = not _STORE.search(file.code, function.opening, function.end)
+        is_all = not file.unit.remember(
+            ("stores", function.start), lambda: _STORE.search(file.code, function.opening, function.end)
+        )
         return Hit(at, f"{undefined} {'the work' if is_all else 'this part'} of {function.name} is dropped", is_all)
     elif meant and not function and "define" in file.unit.lexed.code[meant.directive.end : meant.end] and not taken:
         return Hit(
@@ -123,7 +126,8 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
     fix="Add a branch for HIP, as in `#if __CUDA_ARCH__ >= 700 || defined(__HIP_DEVICE_COMPILE__)`.",
     example=Example(
         "__global__ void k(float* x) {\n#if __CUDA_ARCH__ >= 700\n  x[0] *= 3;\n#endif\n}",
-        "__global__ void k(float* x) {\n#if __CUDA_ARCH__ >= 700 || defined(__HIP_DEVICE_COMPILE__)\n  x[0] *= 3;\n#endif\n}",
+        "__global__ void k(float* x) {\n"
+        "#if __CUDA_ARCH__ >= 700 || defined(__HIP_DEVICE_COMPILE__)\n  x[0] *= 3;\n#endif\n}",
     ),
 )
 def arch_guard(file: CppFile) -> Hits:
@@ -140,7 +144,8 @@ def arch_guard(file: CppFile) -> Hits:
     fix="Add a condition for ROCm, such as `|| defined(__HIP_PLATFORM_AMD__)`.",
     example=Example(
         "__global__ void k(float* x) {\n#if CUDART_VERSION >= 11000\n  x[0] *= 3;\n#endif\n}",
-        "__global__ void k(float* x) {\n#if CUDART_VERSION >= 11000 || defined(__HIP_PLATFORM_AMD__)\n  x[0] *= 3;\n#endif\n}",
+        "__global__ void k(float* x) {\n"
+        "#if CUDART_VERSION >= 11000 || defined(__HIP_PLATFORM_AMD__)\n  x[0] *= 3;\n#endif\n}",
     ),
 )
 def version_guard(file: CppFile) -> Hits:
@@ -182,8 +187,11 @@ def error_directive(file: CppFile) -> Hits:
     """An #error that nvcc passes over is reached under HIP."""
     errors = [directive for directive in file.unit.active if directive.name == "error"]
     for _, gate, _, taken in _diverging(file.unit) if errors else ():
-        for error in errors:
-            if taken and taken.directive.end <= error.start < taken.end:
+        if taken:
+            first, last = (
+                bisect_left(errors, at, key=lambda each: each.start) for at in (taken.directive.end, taken.end)
+            )
+            for error in errors[first:last]:
                 yield Hit(
                     error.start, f"{gate} is not defined under HIP, so this #error is reached: {brief(error.rest)}"
                 )

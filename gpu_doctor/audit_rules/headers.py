@@ -12,6 +12,7 @@ from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 _GROUP_ALGORITHMS = ("cooperative_groups/reduce.h", "cooperative_groups/scan.h")
 # hipify-perl writes these without the folder that ROCm installs them in.
 _BARE_NAMES = {"cuBLAS": "hipblas", "cuBLASLt": "hipblaslt", "cuSPARSE": "hipsparse", "cuSOLVER": "hipsolver"}
+_SMALL_FILE = 40  # lines; such a file only instantiates what a header defines
 _NOT_NEEDED = (
     "device_",
     "sm_",
@@ -68,7 +69,7 @@ def nvidia_library(file: CppFile) -> Hits:
             f"{what}, which ROCm does not {'ship' if has_port else 'have'}",
             certain=not (has_port and file.hipify is Hipify.NONE),
             fix=f"Use {library.replacement}." if library.replacement != "none" else "Remove it from the ROCm build.",
-            rewrite=library.rewrite,
+            rewrite=library.rewrite and (what.startswith("<") or file.unit.lexed.lines > _SMALL_FILE),
             dependency=(library.name, library.replacement),
         )
 
@@ -141,4 +142,7 @@ def helper_replaced(file: CppFile) -> Hits:
     """hipify-perl 7.0 swaps helper_cuda.h and helper_math.h for HIP headers that lack their helpers."""
     name = os.path.basename(file.path)
     if file.hipify is Hipify.PERL and name in ("helper_cuda.h", "helper_math.h"):
-        yield Hit(0, f"hipify-perl replaces each #include of {name}, so what it defines goes missing", certain=False)
+        # HIP's vector types have helper_math.h's operators, but not its functions.
+        lost = frozenset(("dot", "length", "normalize", "cross", "clamp", "lerp")) if "math" in name else None
+        message = f"hipify-perl replaces each #include of {name}, so what it defines goes missing"
+        yield Hit(0, message, certain=False, woken_by=lost)

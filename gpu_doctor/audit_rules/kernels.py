@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
+from bisect import bisect_right
 from collections import Counter
 
 from gpu_doctor.hipify_audit.cpp.expressions import size_of
@@ -69,7 +71,7 @@ def launch_bounds(file: CppFile) -> Hits:
 )
 def spaced_chevrons(file: CppFile) -> Hits:
     """nvcc accepts `<< <...>> >`, as some formatters write it. clang does not, and hipify does not mend it."""
-    for match in re.finditer(r"<(?:<\s+<|\s+<\s*<|<<[^;>]*(?:->[^;>]*)*>(?:>\s+>|\s+>\s*>)\s*\()", file.code):
+    for match in re.finditer(r"<(?:<\s+<|\s+<\s*<|<<(?:[^;<>]|->){0,400}>(?:>\s+>|\s+>\s*>)\s*\()", file.code):
         if not file.code[max(0, match.start() - 12) : match.start()].rstrip().endswith("operator"):
             yield Hit(match.start(), "the launch's chevrons have spaces in them")
 
@@ -97,10 +99,13 @@ def dynamic_parallelism(file: CppFile) -> Hits:
         "cudaPeekAtLastError",
     }
     places = [(match.start(), "a kernel launch") for match in re.finditer("<<<", file.code)]
-    for at, what in places + file.find(calls & outlook(file.hipify, file.target.rocm).renamed):
-        head = max(file.code.rfind("__global__", 0, at), file.code.rfind("__device__", 0, at))
-        # A brace in the first column has ended that function; this spares most files a full parse.
-        if head >= 0 and file.code.find("\n}", head, at) < 0 and file.is_device_only(file.function_at(at)):
+    places += file.find(calls & outlook(file.hipify, file.target.rocm).renamed)
+    heads = [at for at, _ in file.find(("__global__", "__device__"))] if places else []
+    # A brace in the first column has ended that function; this spares most files a full parse.
+    end_of = functools.cache(lambda head: file.code.find("\n}", head) % (len(file.code) + 1))
+    for at, what in places:
+        earlier = bisect_right(heads, at)
+        if earlier and at < end_of(heads[earlier - 1]) and file.is_device_only(file.function_at(at)):
             yield Hit(at, f"{what} in device code", rewrite=True)
 
 

@@ -6,7 +6,7 @@ import re
 
 from gpu_doctor.hipify_audit.cpp.expressions import expand, size_of, tokenize
 from gpu_doctor.hipify_audit.cpp.lanes import BALLOTS, OPERATIONS, lane_operations
-from gpu_doctor.hipify_audit.cpp.structure import Call, text_before
+from gpu_doctor.hipify_audit.cpp.structure import Call, Function, text_before
 from gpu_doctor.hipify_audit.source import brief
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
@@ -41,7 +41,7 @@ def mask_bits(file: CppFile, expression: str, at: int, depth: int = 0) -> int | 
 
 def _masked_calls(file: CppFile) -> list[Call]:
     names = [name for name in _TAKE_A_MASK & file.words if not file.is_own(name)]
-    return [call for call in file.calls(names) if call.arguments]
+    return file.unit.remember(("masked",), lambda: [call for call in file.calls(names) if call.arguments])
 
 
 @rule(
@@ -61,7 +61,8 @@ def narrow_mask(file: CppFile) -> Hits:
     """
     for call in _masked_calls(file):
         if mask_bits(file, call.arguments[0], call.at) == 32:
-            yield Hit(call.at, f"{call.name} gets the 32-bit mask {brief(call.arguments[0])}")
+            woken_by = file.entry_points(call.at, Function.is_always_checked)
+            yield Hit(call.at, f"{call.name} gets the 32-bit mask {brief(call.arguments[0])}", woken_by=woken_by)
 
 
 @rule(
@@ -82,7 +83,7 @@ def half_mask(file: CppFile) -> Hits:
     """
     for call in _masked_calls(file) if file.target.lanes == 64 else ():
         mask = call.arguments[0]
-        if mask_bits(file, mask, call.at) == 64 and file.value(mask, call.at) == 0xFFFFFFFF:
+        if file.value(mask, call.at) == 0xFFFFFFFF and mask_bits(file, mask, call.at) == 64:
             yield Hit(call.at, f"the mask {brief(mask)} names only 32 of the wave's 64 lanes")
 
 
@@ -154,20 +155,19 @@ def narrow_bits(file: CppFile) -> Hits:
     """__popc, __ffs and `1 << lane` see only the lower half of a 64-lane mask."""
     if file.target.lanes != 64:
         return
+    counts: dict[Function | None, list[Call]] = {}
+    for call in file.calls(_NARROW_BIT_COUNTS):
+        counts.setdefault(file.function_at(call.at), []).append(call)
     for function in {file.function_at(each.at) for each in lane_operations(file) if each.kind == "ballot"}:
         if function is None:
             continue
         body, masks = file.code[function.opening : function.end], set(BALLOTS)
-        for name, value in re.findall(r"(\w+)\s*[|&^]?=(?!=)([^;]*)", body):
+        for name, value in re.findall(r"\b(\w+)\s*[|&^]?=(?!=)([^;]*)", body):
             if not masks.isdisjoint(tokenize(value)) and not re.search(r">>|__popc|__ffs|__clz|_sync\(.*,.*,", value):
                 masks.add(name)
-        for call in file.calls(_NARROW_BIT_COUNTS):
+        for call in counts.get(function, ()):
             argument = "".join(call.arguments)
-            if (
-                function.opening < call.at < function.end
-                and not masks.isdisjoint(tokenize(argument))
-                and ">>" not in argument
-            ):
+            if not masks.isdisjoint(tokenize(argument)) and ">>" not in argument:
                 yield Hit(call.at, f"{call.name} looks at only 32 of the mask's 64 lanes")
         for shift in re.finditer(
             r"(?i)(?<![\w.])(?<!long\))(?<!64_t\))(?:0x)?1u?\s*<<\s*\(?\s*(\w*lane\w*|__lane_id|threadIdx\.x)", body

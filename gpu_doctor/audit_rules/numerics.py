@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from gpu_doctor.hipify_audit.cpp.structure import text_before
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, Impact, PythonFile, rule
 
@@ -15,6 +16,7 @@ _NVIDIA_TYPES = {f"__nv_fp8{width}_{kind}" for width in ("", "x2", "x4") for kin
 _HIP_TYPES = {name.replace("nv", "hip").replace("NV", "HIP") for name in _NVIDIA_TYPES}
 _OCP_DTYPES = {"float8_e4m3fn": "float8_e4m3fnuz", "float8_e5m2": "float8_e5m2fnuz", "float8e4nv": "float8e4b8"}
 _FNUZ_DTYPES = {"float8_e4m3fnuz", "float8_e5m2fnuz", "float8e4b8", "float8e5b16"}
+_NEARBY = 400  # characters
 _ABOUT_FP8 = re.compile(r"(?i)fp8|e4m3|float8")
 
 
@@ -44,7 +46,7 @@ def _in_cpp(file: CppFile) -> Hits:
         for at, name in file.uses(_NVIDIA_TYPES) if is_perl else ():
             yield Hit(
                 at,
-                f"hipify-perl makes {name} FNUZ: bytes from NVIDIA or from torch.float8_e4m3fn read as half their value",
+                f"hipify-perl makes {name} FNUZ: bytes made on NVIDIA read as half their value",
                 False,
             )
         for at, name in (
@@ -66,12 +68,11 @@ def _in_python(file: PythonFile) -> Hits:
     for node in file.nodes(ast.Attribute):
         if node.attr not in (_OCP_DTYPES if flavour != "ocp" else _FNUZ_DTYPES):
             continue
-        above, scope = list(file.ancestors(node)), file.source_of(file.scope_of(node))
+        above = list(file.ancestors(node))
         # Comparisons and tables of dtypes handle the type; they do not choose it.
         if any(isinstance(each, ast.Compare) for each in above[:2]) or isinstance(above[0], ast.Dict):
             continue
-        knows_both = re.search("fnuz|e4b8" if flavour != "ocp" else r"e4m3fn\b|e5m2\b|e4nv|gfx9[45]", scope)
-        if knows_both or (flavour == "fnuz" and re.search("gfx9[45]", scope)):
+        if file.scope_mentions(node, r"gfx9[45]|" + ("fnuz|e4b8" if flavour != "ocp" else r"e4m3fn\b|e5m2\b|e4nv")):
             continue
         if flavour is None:
             yield Hit(
@@ -118,28 +119,18 @@ def fp8_range(file: CppFile | PythonFile) -> Hits:
     """448 is the largest standard FP8 value. MI300's FNUZ format stops at 240, and a cast beyond that gives NaN."""
     if file.target.fp8 != "fnuz" or not _ABOUT_FP8.search(" ".join(file.words)):
         return
-    places = []
     if isinstance(file, CppFile):
-        for at, _ in file.find({"448"}):
-            function = file.function_at(at)
-            places.append(
-                (at, file.code[at + 3 : at + 4] == ".", file.code[function.start : function.end] if function else "")
-            )
+        places = [(at, file.code[at + 3 : at + 4] == ".") for at, _ in file.find({"448"})]
     else:
         numbers = (node for node in file.nodes(ast.Constant) if node.value == 448 and not file.knows_vendor(node))
-        places = [
-            (file.at(node), isinstance(node.value, float), file.source_of(file.scope_of(node))) for node in numbers
-        ]
-    for at, is_float, scope in places:
-        line = file.line_text(file.line_of(at))
-        if re.search(r"(?i)e4m3fn\b", line):
-            continue  # right for the type that is named beside it
-        is_named = _ABOUT_FP8.search(line) and (is_float or re.search("(?i)max|limit|clamp|range", line))
-        if (
-            is_named
-            or (is_float and re.search("(?i)max|scale|clamp|min", line))
-            or (is_float and _ABOUT_FP8.search(scope))
-        ) and not re.search(r"(?i)fnuz|\b2(40|24)\b", scope or line):
+        places = [(file.at(node), isinstance(node.value, float)) for node in numbers]
+    for at, is_float in places:
+        nearby = file.text[max(0, at - _NEARBY) : at + _NEARBY]
+        line = file.line_text(file.line_of(at))[:_NEARBY]
+        is_limit = re.search("(?i)max|limit|clamp|range|scale|min", line)
+        signs = (is_float, bool(is_limit), bool(_ABOUT_FP8.search(nearby if is_float else line)))
+        # It is right for the type that is named beside it, and in code that knows both ranges.
+        if sum(signs) >= 2 and not re.search(r"(?i)e4m3fn\b", line) and not re.search(r"(?i)fnuz|\b2(40|24)\.", nearby):
             yield Hit(at, f"448 is beyond {file.target.arch}'s FP8 range, which ends at 240", False)
 
 
@@ -156,7 +147,7 @@ def fp8_range(file: CppFile | PythonFile) -> Hits:
 def fused_rounding(file: CppFile) -> Hits:
     """__fmul_rn forbids fusing with an addition in CUDA, but not in HIP, so results differ in the last bit."""
     for call in file.calls(("__fmul_rn", "__dmul_rn")):
-        around = file.code[file.code.rfind(";", 0, call.at) + 1 : call.at], file.code[call.end : call.end + 4].lstrip()
+        around = text_before(file.code, call.at, ";"), file.code[call.end : call.end + 4].lstrip()
         if re.search(r"__[fd](add|sub)_rn|[\w)\]]\s*[-+]=?\s*$", around[0]) or around[1][:1] in ("+", "-"):
             yield Hit(
                 call.at, f"HIP may fuse this {call.name} with the addition, and round once instead of twice", False

@@ -47,7 +47,7 @@ def _requirement_lists(file: BuildFile | PythonFile) -> Iterator[tuple[int, str,
     example=Example("numpy\ncupy-cuda12x", "numpy\ncupy-rocm-7-0", "requirements.txt"),
 )
 def nvidia_package(file: BuildFile | PythonFile) -> Hits:
-    """A package that is built for NVIDIA only, in a requirements, pyproject, conda or setup file, or an install command."""
+    """A package that is built for NVIDIA only, in a list of dependencies or an install command."""
     for start, text, is_required in _requirement_lists(file):
         for match in _REQUIREMENT.finditer(text):
             if package := package_of_distribution(match[1]):

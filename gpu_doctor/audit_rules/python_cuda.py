@@ -83,7 +83,7 @@ def version_cuda(file: PythonFile) -> Hits:
     for node in file.nodes(ast.Attribute) if "cuda" in file.words else ():
         if node.attr != "cuda" or file.name_of(node) != "torch.version.cuda":
             continue
-        parent, scope = next(file.ancestors(node)), file.source_of(file.scope_of(node))
+        parent = next(file.ancestors(node))
         is_ordered = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
         is_parsed = isinstance(parent, ast.Call) and re.search(
             r"(^|\.)(parse|\w*Version|float|int)$", file.name_of(parent.func)
@@ -93,7 +93,7 @@ def version_cuda(file: PythonFile) -> Hits:
                 yield Hit(file.at(node), "torch.version.cuda is None on ROCm, so this raises an error")
         elif (
             not _is_only_shown(file, node)
-            and not re.search(r"(?i)\bhip\b|rocm|_hip|hip_", scope)
+            and not file.scope_mentions(node, r"(?i)\bhip\b|rocm|_hip|hip_")
             and _gives_up(file, node)
         ):
             yield Hit(file.at(node), "torch.version.cuda is None on ROCm, so this takes a working GPU for none", False)
@@ -167,7 +167,7 @@ def nvidia_program(file: PythonFile) -> Hits:
             continue
         calls = " ".join(file.name_of(each.func) for each in file.ancestors(node) if isinstance(each, ast.Call))
         is_run = re.search(r"subprocess|os\.(system|popen)|CDLL|LoadLibrary|\brun\b", calls)
-        if (is_run or text.startswith("nvidia-smi --")) and "which" not in file.source_of(file.scope_of(node)):
+        if (is_run or text.startswith("nvidia-smi --")) and not file.scope_mentions(node, "which"):
             yield Hit(
                 file.at(node),
                 f"a ROCm machine has no {named[1]}",

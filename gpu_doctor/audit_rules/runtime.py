@@ -27,7 +27,8 @@ _LAST_ERROR = ("cudaGetLastError", "hipGetLastError", "cudaPeekAtLastError", "hi
     fix="Do the locked work inside the loop, or let one lane of each wave take the lock.",
     words="atomicCAS atomicExch",
     example=Example(
-        "__global__ void k(int* lock, int* n) {\n  while (atomicCAS(lock, 0, 1) != 0);\n  ++*n;\n  atomicExch(lock, 0);\n}",
+        "__global__ void k(int* lock, int* n) {\n"
+        "  while (atomicCAS(lock, 0, 1) != 0);\n  ++*n;\n  atomicExch(lock, 0);\n}",
         "__global__ void k(int* lock, int* n) {\n  for (bool done = false; !done;)\n"
         "    if (atomicCAS(lock, 0, 1) == 0) { ++*n; atomicExch(lock, 0); done = true; }\n}",
     ),
@@ -43,19 +44,11 @@ def spin_lock(file: CppFile) -> Hits:
             r"[^;{}]*\)\s*(?:;|\{\s*(?:(?:__nanosleep|__threadfence)\([^;]*;\s*)?\})",
             file.code[call.end : call.end + 120],
         )
-        is_loop = re.search(r"\bwhile\s*\([^;]*$", text_before(file.code, call.at, ";{}"))
-        is_retry = (
-            file.code[: call.at - len(text_before(file.code, call.at, ";{}"))][-1:] == "}"
-            and len(call.arguments) == 3
-            and file.value(call.arguments[1], call.at) is None
-        )
-        if (
-            function
-            and waits
-            and is_loop
-            and not is_retry
-            and not _ONE_LANE.search(file.code, function.opening, call.at)
-        ):
+        is_loop = re.search(r"\bwhile\s*\(", text_before(file.code, call.at, ";{}"))
+        # The retry loop of a lock-free update compares with what it last saw; a lock's compares with a constant.
+        if not (function and waits and is_loop) or file.value("".join(call.arguments[1:2]), call.at) is None:
+            continue
+        if not _ONE_LANE.search(file.code, max(function.opening, call.at - 2000), call.at):
             yield Hit(call.at, "this spin lock hangs if two lanes of a wave want it", False)
 
 
@@ -66,7 +59,8 @@ def spin_lock(file: CppFile) -> Hits:
     words="major",
     example=Example(
         "bool hopper(cudaDeviceProp& p) { return p.major >= 9; }",
-        "bool hopper(cudaDeviceProp& p) {\n#ifdef __HIP_PLATFORM_AMD__\n  return false;\n#else\n  return p.major >= 9;\n#endif\n}",
+        "bool hopper(cudaDeviceProp& p) {\n#ifdef __HIP_PLATFORM_AMD__\n"
+        "  return false;\n#else\n  return p.major >= 9;\n#endif\n}",
     ),
 )
 def device_major(file: CppFile) -> Hits:

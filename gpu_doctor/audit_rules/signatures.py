@@ -100,11 +100,11 @@ def cache_hints(file: CppFile) -> Hits:
 @rule(
     "audit.atomic-type",
     "build",
-    fix="Use unsafeAtomicAdd, or a compare-and-swap loop on the enclosing 32-bit word.",
+    fix="Accumulate in float, or use a compare-and-swap loop on the enclosing 32-bit word.",
     words="atomicAdd atomicCAS",
     example=Example(
         "#include <cuda_fp16.h>\n__global__ void k(__half* x) { atomicAdd(x, x[1]); }",
-        "#include <cuda_fp16.h>\n__global__ void k(__half* x) { unsafeAtomicAdd(x, x[1]); }",
+        "#include <cuda_fp16.h>\n__global__ void k(float* sum, __half* x) { atomicAdd(sum, __half2float(x[1])); }",
         rocm="6.4",
     ),
 )
@@ -130,7 +130,8 @@ def atomic_types(file: CppFile) -> Hits:
     fix="Cast the arguments to hipBLAS's own types.",
     example=Example(
         "#include <cublas_v2.h>\nvoid f(cublasHandle_t h, cuComplex* x) { cublasCswap(h, 1, x, 1, x, 1); }",
-        "#define HIPBLAS_V2\n#include <cublas_v2.h>\nvoid f(cublasHandle_t h, cuComplex* x) { cublasCswap(h, 1, x, 1, x, 1); }",
+        "#define HIPBLAS_V2\n#include <cublas_v2.h>\n"
+        "void f(cublasHandle_t h, cuComplex* x) { cublasCswap(h, 1, x, 1, x, 1); }",
         rocm="6.4",
     ),
 )
@@ -159,12 +160,14 @@ def blas_types(file: CppFile) -> Hits:
     fix="Give the kernel a name first: auto kernel = k<A, B>;",
     words=_CAST_BY_PERL,
     example=Example(
-        "template <int A, int B> __global__ void k() {}\nvoid f(cudaFuncAttributes* a) { cudaFuncGetAttributes(a, k<1, 2>); }",
-        "template <int A, int B> __global__ void k() {}\nvoid f(cudaFuncAttributes* a) { auto p = k<1, 2>; cudaFuncGetAttributes(a, p); }",
+        "template <int A, int B> __global__ void k() {}\n"
+        "void f(cudaFuncAttributes* a) { cudaFuncGetAttributes(a, k<1, 2>); }",
+        "template <int A, int B> __global__ void k() {}\n"
+        "void f(cudaFuncAttributes* a) { auto p = k<1, 2>; cudaFuncGetAttributes(a, p); }",
     ),
 )
 def bad_rewrite(file: CppFile) -> Hits:
-    """hipify-perl wraps a kernel argument in a cast, and closes the cast at the first comma of its template arguments."""
+    """hipify-perl wraps a kernel in a cast, and closes the cast at the first comma of its template arguments."""
     for call in file.calls(_CAST_BY_PERL) if file.hipify is Hipify.PERL else ():
         argument = "".join(call.arguments[_CAST_BY_PERL[call.name] :][:1])
         if "<" in argument and ")" not in argument.partition(",")[0] and ("," in argument or ">" not in argument):

@@ -56,7 +56,8 @@ def _settings(file: PythonFile, name: str) -> list[tuple[ast.AST, int]]:
     fix="Use tl.* or triton.language.extra.libdevice.",
     words="inline_asm_elementwise",
     example=Example(
-        'import triton.language as tl\ny = tl.inline_asm_elementwise("lg2.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)',
+        "import triton.language as tl\n"
+        'y = tl.inline_asm_elementwise("lg2.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)',
         "import triton.language as tl\ny = tl.log2(x)",
         "kernel.py",
     ),
@@ -80,7 +81,7 @@ def triton_ptx(file: PythonFile) -> Hits:
     ),
 )
 def num_warps(file: PythonFile) -> Hits:
-    """A Triton warp is a whole wave of 64 lanes, so 32 of them are more than the 1,024 threads that a block can have."""
+    """A Triton warp is a wave of 64 lanes, so 32 of them are more than the 1,024 threads that a block can have."""
     for node, warps in _settings(file, "num_warps"):
         if warps * file.target.lanes > _MOST_THREADS:
             is_launch = any(
@@ -119,7 +120,7 @@ def stages(file: PythonFile) -> Hits:
                 too_large.append((config, size))
         has_fallback = sum(config.is_autotuned for config in configs) > len(too_large)
         for config, size in too_large:
-            message = f"with 16-bit inputs, {kernel.name} needs about {size:,} bytes of LDS here, and {file.target.arch} has {limit:,}"
+            message = f"with 16-bit inputs, {kernel.name} needs about {size >> 10} KiB of the {limit >> 10} KiB of LDS"
             if config.is_autotuned and has_fallback:
                 yield Hit(file.at(config.node), f"{message}; the autotuner will drop this config", impact=Impact.SLOW)
             else:

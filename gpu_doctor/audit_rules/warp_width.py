@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from gpu_doctor.hipify_audit.cpp.lanes import (
@@ -11,13 +12,14 @@ from gpu_doctor.hipify_audit.cpp.lanes import (
     lane_arithmetic,
     lane_operations,
 )
-from gpu_doctor.hipify_audit.cpp.structure import Function, find_declarations, text_before
+from gpu_doctor.hipify_audit.cpp.structure import Function, text_before
 from gpu_doctor.hipify_audit.source import brief, offsets_of
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, Impact, rule
 
 _CUB_WARP = re.compile(r"Warp(?:Reduce|Scan)\s*<([^,;<>]*)>")
 _FIRST_32_THREADS = re.compile(r"if\s*\(\s*(?:tid|threadIdx\.x)\s*<\s*32\s*\)")
 _CONSTANT_32_OR_64 = re.compile(r"(?:define\s+|\b(?=\w+\s*=))(\w+)[\s=]+\(?(32|64)\b")
+_LOOP_REACH = 2000
 _SUM = "__global__ void k(float* x) {{\n  float v = x[threadIdx.x];\n  {}\n}}"
 
 
@@ -55,13 +57,15 @@ def _spans_64(file: CppFile, function: Function, operations: list[LaneOperation]
 @rule(
     "audit.warp-size-32",
     "wrong-result",
-    fix="Use warpSize throughout, or keep to 32 by passing width 32 to every shuffle and taking one half of each ballot.",
+    fix="Use warpSize throughout, or pass width 32 to every shuffle and take one half of each ballot.",
     example=Example(
         _SUM.format(
-            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n  if (threadIdx.x % 32 == 0) atomicAdd(x, v);"
+            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n"
+            "  if (threadIdx.x % 32 == 0) atomicAdd(x, v);"
         ),
         _SUM.format(
-            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n  if (threadIdx.x % warpSize == 0) atomicAdd(x, v);"
+            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n"
+            "  if (threadIdx.x % warpSize == 0) atomicAdd(x, v);"
         ),
     ),
 )
@@ -93,18 +97,19 @@ def warp_size(file: CppFile) -> Hits:
             )
 
 
-def _ladder_covers_32(file: CppFile, function: Function, operation: LaneOperation) -> bool:
+def _unrolled_ladder(file: CppFile, steps: list[LaneOperation]) -> LaneOperation | None:
+    by_distance = {file.value(step.lane, step.at): step for step in steps}
+    return by_distance.get(16) if 8 in by_distance and 32 not in by_distance else None
+
+
+def _loop_covers_32(file: CppFile, function: Function, operation: LaneOperation) -> bool:
     distance = operation.lane
-    if file.value(distance, operation.at) == 16:
-        others = (
-            file.value(each.lane, each.at) for each in lane_operations(file) if file.function_at(each.at) is function
-        )
-        return {8, 32} & set(others) == {8}
     names = re.findall(r"[A-Za-z_]\w*", distance)
     loops = (
         list(
             re.finditer(
-                rf"for\s*\([^;()]*?\b{names[-1]}\s*=([^;]+);([^;]+);", file.code[function.opening : operation.at]
+                rf"for\s*\([^;()]*?\b{names[-1]}\s*=([^;]+);([^;]+);",
+                file.code[max(function.opening, operation.at - _LOOP_REACH) : operation.at],
             )
         )
         if names
@@ -127,7 +132,8 @@ def _ladder_covers_32(file: CppFile, function: Function, operation: LaneOperatio
             "for (int d = 16; d; d /= 2) v += __shfl_down(v, d);\n  if (threadIdx.x % warpSize == 0) atomicAdd(x, v);"
         ),
         _SUM.format(
-            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n  if (threadIdx.x % warpSize == 0) atomicAdd(x, v);"
+            "for (int d = warpSize / 2; d; d /= 2) v += __shfl_down(v, d);\n"
+            "  if (threadIdx.x % warpSize == 0) atomicAdd(x, v);"
         ),
     ),
 )
@@ -141,24 +147,29 @@ def shuffle_ladder(file: CppFile) -> Hits:
     if not by_function:
         return
     real_width = {each for each in file.functions if _real_width_in(file, each)}
-    in_32s = {each for each in file.functions if any(lane_arithmetic(file, each))}
+    in_32s = functools.cache(lambda: any(lane_arithmetic(file, each) for each in file.functions))
     for function, operations in by_function.items():
         for operation in (each for each in operations if each.kind == "index"):
             lane = file.value(operation.lane, operation.at)
             if lane == 31:
                 yield Hit(operation.at, "lane 31 is the middle of the wave, not its end; the upper half reads it too")
             elif (
-                lane is not None and in_32s and function not in in_32s and not real_width and "/" not in operation.value
+                lane is not None
+                and "/" not in operation.value
+                and not real_width
+                and not lane_arithmetic(file, function)
+                and in_32s()
             ):
                 message = f"this file counts warps of 32, but both halves of the wave read lane {lane}"
                 yield Hit(operation.at, message, certain=False)
-        steps = (each for each in operations if each.kind in ("up", "down", "xor"))
-        if ladder := next((each for each in steps if _ladder_covers_32(file, function, each)), None):
+        steps = [each for each in operations if each.kind in ("up", "down", "xor")]
+        looped = (each for each in steps if _loop_covers_32(file, function, each))
+        if ladder := _unrolled_ladder(file, steps) or next(looped, None):
             message = f"the steps of {ladder.name} cover 32 of the wave's 64 lanes"
             if real_width:
                 users = {function, *(file.function_at(at) for at, _ in file.find({function.name}))}
                 yield Hit(ladder.at, f"{message}, while the file also counts in whole waves", bool(users & real_width))
-            elif in_32s or _FIRST_32_THREADS.search(file.code, function.opening, ladder.at):
+            elif in_32s() or _FIRST_32_THREADS.search(file.code, function.opening, ladder.at):
                 yield Hit(ladder.at, f"{message}, which is right while all callers count in 32s", impact=Impact.SLOW)
             else:
                 yield Hit(ladder.at, f"{message}, which is wrong wherever a wave is taken as one warp", certain=False)
@@ -217,9 +228,8 @@ def warpsize_not_constant(file: CppFile) -> Hits:
         if before.endswith((".", "->")) or file.macro_at(at) or not is_real_width(file, name, at + 1):
             continue
         array = re.search(r"(\w+)\s*(?:\[[^\]]*\]\s*)*\[[^\]]*$", before)
-        is_size = array and any(
-            0 < at - each.at < 300 and each.at >= at - len(before) for each in find_declarations(file.code, array[1])
-        )
+        declared = file.declaration(array[1], at) if array else None
+        is_size = declared and declared.follows == "[" and at - len(before) <= declared.at
         in_template = re.search(r"\w<[\w\s,:]*$", before) and re.match(
             r"[\w\s,:]*>\s*(?:[(:;]|<<<|\w+\s*;)", file.code[at : at + 80]
         )
@@ -236,7 +246,8 @@ def warpsize_not_constant(file: CppFile) -> Hits:
     "wrong-result",
     fix="On the host, read warpSize from hipGetDeviceProperties.",
     example=Example(
-        "#ifdef __GFX9__\n#define WAVE 64\n#else\n#define WAVE 32\n#endif\n__global__ void k() {}\nvoid f() { k<<<1, WAVE>>>(); }",
+        "#ifdef __GFX9__\n#define WAVE 64\n#else\n#define WAVE 32\n"
+        "#endif\n__global__ void k() {}\nvoid f() { k<<<1, WAVE>>>(); }",
         "__global__ void k() {}\nvoid f(hipDeviceProp_t& p) { k<<<1, p.warpSize>>>(); }",
         "kernel.hip",
     ),
@@ -246,12 +257,11 @@ def wave_size_on_host(file: CppFile) -> Hits:
 
     The host then launches for 32 lanes and the device computes with 64.
     """
-    if file.target.lanes != 64 or (
-        "<<<" not in file.code and "hipLaunchKernelGGL" not in file.words and "dim3" not in file.words
-    ):
+    switches = ("__GFX9__", f"__{file.target.arch}__")
+    if file.target.lanes != 64 or file.unit.tested.isdisjoint(switches):
         return
     for unit in (file.unit, *file.unit.headers.values()):
-        for chain in unit.conditionals if not unit.tested.isdisjoint(("__GFX9__", f"__{file.target.arch}__")) else ():
+        for chain in unit.conditionals if not unit.tested.isdisjoint(switches) else ():
             if (
                 len(chain) < 2
                 or not re.search(r"__GFX9__|__gfx9", chain[0].condition)

@@ -11,17 +11,20 @@ from gpu_doctor.hipify_audit.source import SourceFile, words_in
 _COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|#\[(=*)\[(?s:.*?)(?:\]\2\]|\Z)|(?<![^\s)])#.*""")
 # What is printed for people to read.
 _PROSE = re.compile(
-    r"""(?:\b(?:echo|printf)|(?i:\bmessage)\s*\(\w*|\$\((?:info|warning|error)|\bdescription\s*[=:])[ \t]+(?:-e )?(?:"[^"\n]*"|[^;&|\n"]*)"""
+    r"""(?:\b(?:echo|printf)|(?i:\bmessage)\s*\(\w*|\$\((?:info|warning|error)|\bdescription\s*[=:])"""
+    r"""[ \t]+(?:-e )?(?:"[^"\n]*"|[^;&|\n"]*)"""
 )
 _CONDITIONS = {
     "cmake": re.compile(
         r"(?im)^[ \t]*(?:(?P<if>if)|(?P<elif>elseif)|(?P<else>else)|(?P<end>endif))\s*\((?P<test>[^\n]*)"
     ),
     "make": re.compile(
-        r"(?m)^[ \t]*(?:(?P<if>if(?=n?(?:eq|def)\b))|(?P<elif>else[ \t]+if)|(?P<else>else\b)|(?P<end>endif\b))(?P<test>[^\n]*)"
+        r"(?m)^[ \t]*(?:(?P<if>if(?=n?(?:eq|def)\b))|(?P<elif>else[ \t]+if)"
+        r"|(?P<else>else\b)|(?P<end>endif\b))(?P<test>[^\n]*)"
     ),
     "shell": re.compile(
-        r"(?m)(?:^|;|&&|RUN)[ \t]*(?:\\\n\s*)?(?:(?P<if>if)|(?P<elif>elif)|(?P<else>else)|(?P<end>fi))\b(?P<test>[^;\n]*)"
+        r"(?m)(?:^|;|&&|RUN)[ \t]*(?:\\\n\s*)?"
+        r"(?:(?P<if>if)|(?P<elif>elif)|(?P<else>else)|(?P<end>fi))\b(?P<test>[^;\n]*)"
     ),
 }
 _CONDITIONS["docker"] = _CONDITIONS["shell"]

@@ -71,7 +71,7 @@ def _mapper(scanner: Scanner, size: int) -> Iterator[Callable[[Sequence[Job]], I
 
     def scan_all(jobs: Sequence[Job]) -> Iterator[Scanned]:
         # Neighbouring files share headers, so they go to the same process.
-        step = max(1, len(jobs) // (12 * processes))
+        step = max(1, len(jobs) // (24 * processes))
         for batch in pool.map(_scan_batch, [jobs[start : start + step] for start in range(0, len(jobs), step)]):
             yield from batch
 

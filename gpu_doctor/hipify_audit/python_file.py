@@ -8,7 +8,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from gpu_doctor.hardware.targets import Target
@@ -39,6 +39,8 @@ class PythonFile(SourceFile):
         self.text = text
         self.tree = parse(text)
         self.words = words_in(text)
+        self._tests_vendor = cache(lambda scope: any(map(self.vendor.is_test, ast.walk(scope))))
+        self._mentions = cache(lambda scope, pattern: bool(re.search(pattern, self.source_of(scope))))
 
     def at(self, node: ast.AST) -> int:
         """The offset for a hit on this node."""
@@ -83,13 +85,10 @@ class PythonFile(SourceFile):
 
     def knows_vendor(self, node: ast.AST) -> bool:
         """Whether the code around it tests for ROCm, and so was written with ROCm in mind."""
-        if (scope := self.scope_of(node)) not in self._aware:
-            self._aware[scope] = any(self.vendor.is_test(each) for each in ast.walk(scope))
-        return self._aware[scope]
+        return self._tests_vendor(self.scope_of(node))
 
-    @cached_property
-    def _aware(self) -> dict[ast.AST, bool]:
-        return {}
+    def scope_mentions(self, node: ast.AST, pattern: str) -> bool:
+        return self._mentions(self.scope_of(node), pattern)
 
     @cached_property
     def _aliases(self) -> dict[str, str]:

@@ -51,6 +51,7 @@ class Located(NamedTuple):
     waiver: str | None = None
     rewrite: bool = False
     dependency: tuple[str, str] | None = None
+    woken_by: frozenset[str] | None = None
     detail: str | None = None
 
 
@@ -99,6 +100,8 @@ class Scanner:
                     self._apply_rules(self._open(job.path, text, job.kind), result)
         except Unreadable as error:
             result.hits.append(unreadable_hit(error))
+        except RecursionError:
+            result.hits.append(unreadable_hit(Unreadable("it is nested too deeply")))
         return result
 
     def _open(self, path: str, text: str, kind: str) -> SourceFile:
@@ -224,6 +227,7 @@ def _locate(file: SourceFile, found: list[tuple[Rule, Hit]], part: Part | None) 
             waiver,
             hit.rewrite,
             hit.dependency,
+            hit.woken_by,
         )
 
 

@@ -35,7 +35,7 @@ def read_source(path: str) -> str:
             raise Unreadable("it is not a regular file")
         if status.st_size > SIZE_LIMIT:
             raise Unreadable(f"it is larger than the limit of {SIZE_LIMIT >> 20} MiB")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             content = file.read()
     except OSError as error:
         raise Unreadable(str(error.strerror)) from error
@@ -84,6 +84,7 @@ class Hit:
     rewrite: bool = False  # mending it is a redesign, not an edit
     dependency: tuple[str, str] | None = None  # something to replace, and its replacement
     advice: bool = False  # worth knowing, but not a problem in this file
+    woken_by: frozenset[str] | None = None  # it does no harm until another file uses one of these names
 
 
 class SourceFile:

@@ -47,12 +47,17 @@ def kind_of(path: str) -> str | None:
 def project_folders(folder: str) -> tuple[str, ...]:
     """The folder and those above it: up to the repository's root or, outside one, a few levels."""
     folders = [folder]
-    while not os.path.exists(f"{folders[-1]}/.git"):
+    while not is_repository(folders[-1]):
         if folders[-1] == "/":
             near = folders[:_LEVELS_WITHOUT_GIT]
             return tuple(above for above in near if above == folder or above.count("/") > 1)
         folders.append(os.path.dirname(folders[-1]))
     return tuple(folders)
+
+
+@functools.cache
+def is_repository(folder: str) -> bool:
+    return os.path.exists(f"{folder}/.git")
 
 
 @dataclass
@@ -69,14 +74,13 @@ Ignores = tuple[tuple[int, Any], ...]  # the length of each .gitignore's folder,
 def walk(paths: Sequence[str]) -> Tree:
     """A path that is named is audited even if git ignores it."""
     tree = Tree()
-    project_folders.cache_clear()
     for given in paths:
         if not os.path.exists(given):
             raise InputError(f"{given}: no such file or folder")
         path = os.path.realpath(given)
         if os.path.isdir(path):
             above = project_folders(path)
-            in_repository = os.path.exists(f"{above[-1]}/.git")
+            in_repository = is_repository(above[-1])
             ignores = tuple(each for folder in reversed(above[1:]) if in_repository for each in _ignores_in(folder))
             _walk_folder(path, () if _is_ignored(f"{path}/", ignores) else ignores, tree)
         elif kind := kind_of(os.path.abspath(given)) or kind_of(path):

@@ -30,7 +30,8 @@ _BINARY: dict[str, tuple[int, Callable[[int, int], int]]] = {
     "<": (7, operator.lt), ">": (7, operator.gt), "<=": (7, operator.le), ">=": (7, operator.ge),
     "<<": (8, lambda a, b: a << (b & 63)), ">>": (8, lambda a, b: a >> (b & 63)),
     "+": (9, operator.add), "-": (9, operator.sub),
-    "*": (10, operator.mul), "/": (10, lambda a, b: abs(a) // abs(b) * (1 if a * b > 0 else -1)), "%": (10, operator.mod),
+    "*": (10, operator.mul), "%": (10, operator.mod),
+    "/": (10, lambda a, b: abs(a) // abs(b) * (1 if a * b > 0 else -1)),
 }  # fmt: skip
 _UNARY: dict[str, Callable[[int], int]] = {
     "!": operator.not_,

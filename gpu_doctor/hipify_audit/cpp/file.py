@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,6 +28,7 @@ from gpu_doctor.hipify_audit.source import Hit, SourceFile, offsets_of, words_in
 _CAST = re.compile(r"\(\s*((?:const\s+)?(?:[\w:]+\s*)+\*[*\s]*)\)|_cast\s*<([^>]+)>")
 _GPU_CODE = re.compile(r"cu(?:da[A-Z_]|blas|dnn|tlass)|__(?:shfl|global__|nv_|ballot)|asm|nccl|wmma")
 _CONSTANT_DEPTH = 12
+_CALLER_LIMIT = 20
 _PLAIN = {*SIZES, "const", "constexpr", "static", "volatile", "void", "auto", "__restrict__", "__shared__"}
 
 
@@ -96,9 +97,9 @@ class CppFile(SourceFile):
 
     def declaration(self, name: str, at: int) -> Declaration | None:
         """The one in force at `at`: the nearest earlier one that is not local to another function, else a header's."""
-        own, scope = _declarations(self.unit, name, self.code), self.function_at(at)
+        own = _declarations(self.unit, name, self.code)
         for index in reversed(range(bisect_right(own, at, key=lambda each: each.at))):
-            if self.function_at(own[index].at) in (scope, None):
+            if self.function_at(own[index].at) in (self.function_at(at), None):
                 return own[index]
         constants = (each for header in self.unit.headers.values() for each in _declarations(header, name))
         found = [each for each in constants if "const" in each.type and each.value]
@@ -110,7 +111,11 @@ class CppFile(SourceFile):
         def value_of(name: str) -> int | None:
             if "(" in name or depth > _CONSTANT_DEPTH:
                 return None
-            declared = self.declaration(name.rpartition("::")[2], at)
+            name = name.rpartition("::")[2]
+            own = _declarations(self.unit, name, self.code)
+            if own and not any(each.value for each in own):
+                return None  # which spares most files a search for their functions
+            declared = self.declaration(name, at)
             if (
                 not declared
                 or not declared.value
@@ -188,20 +193,37 @@ class CppFile(SourceFile):
     def includes_any(self, names: Iterable[str]) -> bool:
         return not self.unit.outside.isdisjoint(names)
 
-    def is_unused(self, name: str) -> bool:
-        """Whether a name that a source file defines stands nowhere else in it or its headers."""
-        everywhere = (self.code, *(header.lexed.code for header in self.unit.headers.values()))
-        return (
-            not self.is_header
-            and self.unit.remember(("uses", name), lambda: sum(len(offsets_of(name, code)) for code in everywhere)) == 1
-        )
+    def _is_used_by_headers(self, names: frozenset[str]) -> bool:
+        codes = (header.lexed.code for header in self.unit.headers.values())
+        return self.unit.remember(names, lambda: any(offsets_of(name, code) for code in codes for name in names))
+
+    def entry_points(self, at: int, is_compiled: Callable[[Function], bool]) -> frozenset[str] | None:
+        """The functions through which other files could reach `at`. None if this file's own code is sure to."""
+        start = self.function_at(at)
+        return self.unit.remember(("entries", start, is_compiled), lambda: self._entry_points(start, is_compiled))
+
+    def _entry_points(self, start: Function | None, is_compiled: Callable[[Function], bool]) -> frozenset[str] | None:
+        pending = [start]
+        names: set[str] = set()
+        for function in pending:
+            if not function or is_compiled(function) or not function.name.isidentifier() or len(names) > _CALLER_LIMIT:
+                return None
+            if function.name not in names:
+                names.add(function.name)
+                users = ((at, self.function_at(at)) for at in offsets_of(function.name, self.code))
+                pending += {user for at, user in users if not user or at > user.opening or user.name != function.name}
+        return frozenset(names)
 
     def revise(self, hit: Hit, impact: Impact) -> Hit | None:
-        """A macro's body does no harm until the macro is used."""
+        """A macro's body does no harm until the macro is used, and nor does a function that nothing reaches."""
+        if hit.woken_by and not self.is_header and not self._is_used_by_headers(hit.woken_by):
+            return replace(hit, certain=False, message=f"{hit.message}, in a function that this file never uses")
         macro = self.macro_at(hit.at)
         if macro is None or hit.at == macro.start:
             return hit
         name = re.split(r"\W", macro.rest, maxsplit=1)[0]
-        if self.is_unused(name):
+        if self.unit.remember(("uses", name), lambda: len(offsets_of(name, self.code))) > 1:
+            return hit
+        if not self.is_header and not self._is_used_by_headers(frozenset([name])):
             return None
-        return replace(hit, certain=False) if len(offsets_of(name, self.code)) == 1 and impact is Impact.BUILD else hit
+        return replace(hit, certain=False) if impact is Impact.BUILD else hit

@@ -79,14 +79,15 @@ def _with_response_files(arguments: list[str], folder: str) -> Iterable[str]:
             yield argument
 
 
-@functools.cache
 def torch_build_script(folder: str) -> str:
     """The text of the nearest setup.py or CMakeLists.txt that builds a torch extension, if there is one."""
-    scripts = (f"{above}/{name}" for above in project_folders(folder) for name in ("setup.py", "CMakeLists.txt"))
-    return next(filter(_TORCH_BUILD.search, map(_script_text, scripts)), "")
+    return next(filter(None, map(_torch_build_script_in, project_folders(folder))), "")
 
 
-_script_text = functools.cache(text_or_nothing)
+@functools.cache
+def _torch_build_script_in(folder: str) -> str:
+    scripts = (text_or_nothing(f"{folder}/{name}") for name in ("setup.py", "CMakeLists.txt"))
+    return next(filter(_TORCH_BUILD.search, scripts), "")
 
 
 def detect_hipify(path: str, lexed: Lexed) -> Hipify:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from gpu_doctor.hipify_audit.cpp.symbols import is_nvidia_header
-from gpu_doctor.hipify_audit.walk import project_folders
+from gpu_doctor.hipify_audit.walk import is_repository, project_folders
 
 _USUAL_FOLDERS = ("", "include", "inc", "common", "Common", "src", "csrc", "common/inc", "utils")
 _MOST_INDEXED = 20_000  # keeps the audit of one file in a huge repository quick
@@ -27,13 +27,17 @@ def is_system_header(name: str) -> bool:
 class HeaderFinder:
     def __init__(self, files: Sequence[str]) -> None:
         self._by_name = _by_name(files)
+        self._names_in = functools.cache(_names_in)
         self._index = functools.cache(_index_of)
         self._files = set(files)
         self.find = functools.cache(self._find)
         self._existing = functools.cache(self._existing_file)
 
     def _existing_file(self, path: str) -> str | None:
-        return path if path in self._files else os.path.realpath(path) if os.path.isfile(path) else None
+        if path in self._files:
+            return path
+        folder, _, name = path.rpartition("/")
+        return os.path.realpath(path) if name in self._names_in(folder) and os.path.isfile(path) else None
 
     def _first(self, name: str, folders: Sequence[str]) -> str | None:
         paths = (os.path.normpath(f"{folder}/{name}") for folder in folders)
@@ -54,15 +58,28 @@ class HeaderFinder:
         # The header may be in a part of the project that is not being audited.
         above = project_folders(folder)
         found = self._first(name, [f"{each}/{usual}" for each in above for usual in _USUAL_FOLDERS])
-        in_repository = os.path.exists(f"{above[-1]}/.git")
+        in_repository = is_repository(above[-1])
         return found or (
             _nearest(name, folder, self._index(above[-1]).get(name.rpartition("/")[2], ())) if in_repository else None
         )
 
 
+def _names_in(folder: str) -> frozenset[str]:
+    try:
+        return frozenset(os.listdir(folder or "/"))
+    except OSError:
+        return frozenset()
+
+
 def _nearest(name: str, folder: str, paths: Sequence[str]) -> str | None:
+    parts = folder.split("/")
+
     def closeness(path: str) -> tuple[int, int, str]:
-        return os.path.commonpath([path, folder]).count("/"), -len(path), path
+        return (
+            sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(path.split("/"), parts, strict=False))),
+            -len(path),
+            path,
+        )
 
     return max((path for path in paths if path.endswith(f"/{name}")), key=closeness, default=None)
 

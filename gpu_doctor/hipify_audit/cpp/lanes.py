@@ -79,8 +79,12 @@ def thread_variables(file: CppFile, function: Function) -> set[str]:
     return names
 
 
-def lane_arithmetic(file: CppFile, function: Function) -> Iterator[tuple[int, str]]:
+def lane_arithmetic(file: CppFile, function: Function) -> list[tuple[int, str]]:
     """Each `% 32`, `/ 32`, `>> 5` and `& 31` on a thread's index, however the number is spelled."""
+    return file.unit.remember(("32", function.start), lambda: list(_find_arithmetic(file, function)))
+
+
+def _find_arithmetic(file: CppFile, function: Function) -> Iterator[tuple[int, str]]:
     names = None
     for match in _THIRTY_TWO.finditer(file.code, function.opening, function.end):
         operand = _operand_before(file.code, match.start())

@@ -54,6 +54,7 @@ class Branch:
     condition: str
     taken: bool
     taken_by_nvcc: bool
+    settles: tuple[bool, bool]  # whether later branches are ruled out, under HIP and under nvcc
     end: int = 0
 
 
@@ -159,11 +160,11 @@ class Preprocessor:
             if not unit.macros.keys().isdisjoint(names):
                 names, holds, for_nvcc = self._decide(condition, {**self.predefined, **_relevant(unit.macros, names)})
             unit.tested |= names
-        for earlier in chain:
-            # The host pass takes the other side of this test, so both sides are compiled.
-            holds = holds and (not earlier.taken or "__HIP_DEVICE_COMPILE__" in earlier.condition)
-            for_nvcc = for_nvcc and not earlier.taken_by_nvcc
-        chain.append(Branch(directive, condition, holds, for_nvcc))
+        settled, settled_for_nvcc = chain[-1].settles if chain else (False, False)
+        holds, for_nvcc = holds and not settled, for_nvcc and not settled_for_nvcc
+        # The host pass takes the other side of a test for the device pass, so both sides are compiled.
+        settles = (settled or (holds and "__HIP_DEVICE_COMPILE__" not in condition), settled_for_nvcc or for_nvcc)
+        chain.append(Branch(directive, condition, holds, for_nvcc, settles))
         return holds
 
     def _decide(self, condition: str, macros: Macros) -> tuple[set[str], bool, bool]:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from gpu_doctor.hipify_audit.source import offsets_of
 
-_REACH = 4000  # how far a call, a declaration or a function's head is followed
+_REACH = 2000  # how far a call, a declaration or a function's head is followed
 _BOUNDARY = re.compile(r"[{};]")
-_BRACE = re.compile(r"[{}]")
 _AFTER_PARAMETERS = re.compile(r"\s*(?:(?:const|noexcept|override|final)\s*)*(?:->[^;]*)?")
 _CALLED = re.compile(r"\b(operator\s*[^\s\w(]+|\w+)\s*(?:<[^()<>]*>\s*)?\(")
 _ATTRIBUTES = ("__launch_bounds__", "__attribute__", "__align__", "alignas", "decltype", "sizeof", "__cluster_dims__")
@@ -32,6 +31,14 @@ class Function(NamedTuple):
     def is_kernel(self) -> bool:
         return "__global__" in self.head
 
+    def is_always_checked(self) -> bool:
+        """A template is checked only once it is instantiated."""
+        return not re.match(r"(?:\w+:\s*)?template\s*<(?!\s*>)", self.head)
+
+    def is_always_emitted(self) -> bool:
+        """A device function becomes machine code only inside a kernel that calls it."""
+        return self.is_kernel and self.is_always_checked()
+
 
 class Call(NamedTuple):
     at: int
@@ -49,11 +56,13 @@ class Declaration(NamedTuple):
 
 
 def closing_brace(code: str, opening: int) -> int:
-    depth = 0
-    for brace in _BRACE.finditer(code, opening):
-        depth += 1 if brace[0] == "{" else -1
+    """Hops from one closing brace to the next and counts, which is far quicker than visiting every brace."""
+    depth, position = 0, opening
+    while (end := code.find("}", position) + 1) > 0:
+        depth += code.count("{", position, end) - 1
         if not depth:
-            return brace.end()
+            return end
+        position = end
     return len(code)
 
 

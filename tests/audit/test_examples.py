@@ -1,0 +1,75 @@
+"""Every rule's own example: the rule fires before the fix and not after, and a real compiler agrees."""
+
+import csv
+import os
+import shutil
+
+import pytest
+from auditing import places, report_on
+from machines import SHARED, doctor, write
+
+from gpu_doctor.api.catalog import all_checks
+from gpu_doctor.hardware.targets import parse_target
+from gpu_doctor.hipify_audit.compiler import Compiler
+from gpu_doctor.hipify_audit.rule import Rule
+from gpu_doctor.hipify_audit.scanner import Scanner, Settings
+
+RULES = [check for check in all_checks().checks.values() if isinstance(check, Rule) and check.example]
+HAS_COMPILER = all(
+    shutil.which(os.environ.get(name, tool)) for name, tool in (("HIPCC", "hipcc"), ("HIPIFY_PERL", "hipify-perl"))
+)
+needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="no hipcc and hipify-perl")
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
+def test_a_rule_fires_on_its_example_and_not_on_the_fix(tmp_path, rule):
+    example = rule.example
+    before = report_on(tmp_path, {example.name: example.before}, rocm=example.rocm)
+    assert rule.id in [each.id for each in before.findings if each.is_problem]
+    assert places(report_on(tmp_path, {example.name: example.after}, rocm=example.rocm)) == []
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    "rule", [rule for rule in RULES if rule.example.name.endswith((".cu", ".hip"))], ids=lambda rule: rule.id
+)
+def test_the_compiler_rejects_just_the_build_examples(tmp_path, rule):
+    example = rule.example
+    paths = [
+        str(write(tmp_path / f"{side}-{example.name}", getattr(example, side) + "\n")) for side in ("before", "after")
+    ]
+    before, after = Compiler(120).compile(Scanner(Settings(parse_target("gfx942", "6.4")), [], []), paths)
+    assert (after.errors, after.inconclusive, before.inconclusive) == ((), None, None)
+    # The compiler at hand has ROCm 6.4's headers, in which warpSize is still a constant.
+    assert bool(before.errors) == (rule.impact == "build" and rule.id != "audit.warpsize-not-constant")
+
+
+@needs_compiler
+def test_compile_confirms_findings_and_adds_what_the_rules_miss(tmp_path):
+    write(tmp_path / "a $(touch x).cu", '#include "lib/mask.cuh"\ntemplate <class T> void f() { T::iterator i; }\n')
+    write(tmp_path / "lib/mask.cuh", "\n__global__ void k(int* x) { *x = __any_sync(0xffffffff, *x); }\n")
+    write(tmp_path / "fine.cu", "#include <cublas_v2.h>\n__global__ void k(int* x) { *x = N; }\n")
+    write(tmp_path / "lost.cu", '#include "elsewhere.h"\n')
+    before = sorted(tmp_path.rglob("*"))
+    run = doctor("audit", ".", "--compile", "--rocm", "6.4", "-DN=1", "--json", "-", cwd=tmp_path)
+    assert "64-bit integer" in run["audit.lane-mask-32"]["detail"]
+    found = [(each["path"], each["line"], each["status"]) for each in run.all("audit.compiler-error")]
+    assert found == [("a $(touch x).cu", 2, "fail"), ("lost.cu", 1, "skip")]
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_compile_without_a_compiler_is_a_usage_error(tmp_path):
+    run = doctor("audit", ".", "--compile", cwd=tmp_path, HIPCC="/no/hipcc")
+    assert (run.code, "needs hipcc" in run.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not (SHARED / "audit-cases").is_dir(), reason="the cases are not beside the checkout")
+def test_cases_modelled_on_public_porting_bugs():
+    folder = SHARED / "audit-cases"
+    found = set()
+    for rocm in ("6.4", "7.0"):
+        findings = doctor("audit", ".", "--rocm", rocm, "--json", "-", cwd=folder).report["findings"]
+        found |= {(each["path"], str(each["line"]), each["id"]) for each in findings if "path" in each}
+    with (folder / "EXPECTED.tsv").open() as file:
+        for name, line, rule in list(csv.reader(file, delimiter="\t"))[1:]:
+            assert (name, line, f"audit.{rule}") in found if rule != "none" else name not in {each[0] for each in found}
