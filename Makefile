@@ -20,6 +20,7 @@ lint: .venv-dev/installed
 
 benchmarks: .venv-dev/installed
 	$(DEV)/python benchmarks/node_speed.py
+	$(if $(TREE),$(DEV)/python benchmarks/audit_speed.py '$(TREE)')
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -62,6 +62,10 @@ def test_only_gpu_variables_are_recorded(outputs):
     assert sorted(environment) == ["NCCL_DEBUG", "ROCM_PATH", "TORCH_INDEX"]
 
 
+def test_a_password_that_is_a_common_word_leaves_ids_whole(machine):
+    assert machine.quick(DB_PASSWORD="nvidia")["gpu.nvidia-smi"]["status"] == "skip"
+
+
 def test_markup_stays_text(outputs):
     assert "[bold red]x[/]" in (outputs / "report.terminal").read_text()
     assert "Seen: \\<img src=x" in (outputs / "report.markdown").read_text()

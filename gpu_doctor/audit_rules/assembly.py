@@ -58,8 +58,9 @@ def inline_ptx(file: CppFile) -> Hits:
         )
         nvidia_operands = any(re.fullmatch(r"[=+&]*[fldh]", text) for where, text in strings if 0 <= colon < where)
         instruction = _PTX.search(template[:2000])
+        is_assembly = nvidia_operands or (template.strip() and template.lstrip()[0] not in ";/#")
         if not instruction and (
-            not nvidia_operands or _AMD_OR_HOST.search(template) or not file.is_device_only(file.function_at(at))
+            not is_assembly or _AMD_OR_HOST.search(template) or not file.is_device_only(file.function_at(at))
         ):
             continue
         woken_by = None if nvidia_operands else file.entry_points(at, Function.is_always_emitted)
@@ -67,6 +68,7 @@ def inline_ptx(file: CppFile) -> Hits:
         yield Hit(
             at,
             f"inline PTX ({instruction[0].strip()[:40]})" if instruction else "inline PTX",
+            certain=bool(instruction or nvidia_operands),
             fix=fix,
             rewrite=bool(fix),
             woken_by=woken_by,

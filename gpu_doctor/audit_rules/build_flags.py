@@ -41,7 +41,9 @@ def _flag_texts(file: BuildFile | PythonFile) -> Iterator[tuple[int, str, str]]:
     if isinstance(file, PythonFile):
         for node, text in (
             file.strings()
-            if not file.words.isdisjoint(("nvcc", "CUDAExtension", "extra_cuda_cflags", "cpp_extension"))
+            if not file.words.isdisjoint(
+                ("nvcc", "CUDAExtension", "extra_cuda_cflags", "cpp_extension", "gencode", "use_fast_math")
+            )
             else ()
         ):
             if text.startswith(("-", "nvcc ")):
@@ -103,6 +105,9 @@ def toolchain(file: BuildFile) -> Hits:
                 certain,
                 fix="Use the HIP language, and set LANGUAGE HIP on the .cu files.",
             )
+        for match in re.finditer(r"(?i:set)\s*\(\s*CMAKE_CUDA_ARCHITECTURES\b", file.code):
+            fix = f"Set CMAKE_HIP_ARCHITECTURES to {file.target.arch}."
+            yield Hit(match.start(), "CMAKE_CUDA_ARCHITECTURES does not apply to HIP", False, fix=fix)
         for match in re.finditer(r"(?i:find_package)\s*\(\s*(CUDA(?:Toolkit)?)\b([^)]*)", file.code):
             yield Hit(
                 match.start(),

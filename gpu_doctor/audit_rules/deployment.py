@@ -14,6 +14,12 @@ _NAMES_AN_IMAGE = re.compile(
     r"(?im)^[ \t-]*(?:FROM\s|ARG\s+\w*(?:IMAGE|BASE)\w*=|(?:image|container):).*"
     r"|\b(?:docker|podman)\s+(?:run|pull)(?:\\\n|.)*"
 )
+_INSTALL = re.compile(
+    r"\b(?:(?:apt(?:-get)?|dnf|yum|zypper)(?:[ \t]+-\S+)*[ \t]+install|module[ \t]+load)\b((?:\\\n|[^\n;&|])*)"
+)
+_CUDA_PACKAGE = re.compile(
+    r"(?i)(?<!\S)(?:cuda|cudnn|nccl|libcu(?:dnn|blas|fft)|libnccl|nvidia-(?:cuda|driver|container))[\w./-]*"
+)
 _RUNTIME = {
     r"--runtime[= ]nvidia|\bnvidia-docker\b": "Use --device /dev/kfd --device /dev/dri.",
     r"\b(?:runtime|driver):\s*[\"']?nvidia\b": "List /dev/kfd and /dev/dri under `devices`.",
@@ -66,6 +72,20 @@ def container_runtime(file: BuildFile) -> Hits:
     for match in re.finditer(r"\bdocker\s+run(?:\\\n|(?!docker\s).)*?(--gpus)\b", file.code):
         fix = "Use --device /dev/kfd --device /dev/dri, or set up CDI."
         yield Hit(match.start(1), "--gpus gives AMD GPUs only from Docker 29.3, with CDI", False, fix=fix)
+
+
+@rule(
+    "audit.cuda-system-package",
+    "runtime",
+    fix="Install or load ROCm in its place.",
+    words="apt dnf yum zypper module",
+    example=Example("apt-get install -y cuda-toolkit-12-6", "apt-get install -y rocm-dev", "setup.sh"),
+)
+def system_packages(file: BuildFile) -> Hits:
+    """A script installs CUDA's system packages, or loads its environment modules."""
+    for command in _INSTALL.finditer(file.code):
+        for name in _CUDA_PACKAGE.finditer(command[1]):
+            yield Hit(command.start(1) + name.start(), f"{name[0]} is part of CUDA", False)
 
 
 @rule(

@@ -113,7 +113,9 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
             ("stores", function.start), lambda: _STORE.search(file.code, function.opening, function.end)
         )
         return Hit(at, f"{undefined} {'the work' if is_all else 'this part'} of {function.name} is dropped", is_all)
-    elif meant and not function and "define" in file.unit.lexed.code[meant.directive.end : meant.end] and not taken:
+    elif meant and not function and "define" in file.unit.lexed.code[meant.directive.end : meant.end]:
+        if taken:
+            return Hit(at, f"{undefined} the macros for old NVIDIA GPUs or toolkits are used", impact=Impact.SLOW)
         return Hit(
             at, f"{undefined} the macros here are not set, and what they switch on is dropped", False, Impact.RUNTIME
         )

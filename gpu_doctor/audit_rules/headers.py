@@ -57,11 +57,11 @@ def nvidia_library(file: CppFile) -> Hits:
             places.setdefault(library, (at, f"<{header}> is part of {library.name}"))
     for mark in sorted(file.words & _marks().keys()):
         library = _marks()[mark]
-        if library not in places:
-            suffix = "" if mark.endswith("_t") else "::"
-            at = max(file.code.find(f"{mark}{suffix}"), -1)
-            if at >= 0 and not (suffix == "" and file.is_own(mark)):
-                places[library] = (at, f"{mark} is part of {library.name}")
+        is_namespace = mark.islower() and not mark.startswith("_")
+        at = file.code.find(f"{mark}::" if is_namespace else mark)
+        is_other = file.code[at - 1 : at].isalnum() or (mark == "wmma" and "rocwmma" in file.words)
+        if library not in places and at >= 0 and not is_other and (is_namespace or not file.is_own(mark)):
+            places[library] = (at, f"{mark} is part of {library.name}")
     for library, (at, what) in places.items():
         has_port = library.name == "libcu++"  # fine if libhipcxx is installed
         yield Hit(

@@ -16,6 +16,8 @@ from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
 _ATTRIBUTES = ("__grid_constant__", "__cluster_dims__", "__maxnreg__", "__block_size__", "__inline_hint__")
 _SET_ATTRIBUTE = ("cudaFuncSetAttribute", "hipFuncSetAttribute", "cuFuncSetAttribute")
+# Where each takes the size of the shared memory.
+_LAUNCHES = {"hipLaunchKernelGGL": 3, "cudaLaunchKernel": 4, "hipLaunchKernel": 4, "cudaLaunchCooperativeKernel": 4}
 _SHARED = re.compile(r"__shared__\s+(?:__align__\(\d+\)\s*)?((?:[\w:]+\s+)+)(\w+\s*\[[^;]*);")
 _PROTOTYPE = re.compile(r"__device__[^;{}()=]{0,200}?\b(\w+)\s*\([^;{}]{0,1000}\)\s*;")
 
@@ -156,6 +158,8 @@ def dynamic_lds(file: CppFile) -> Hits:
     ]
     for launch in re.finditer(r"<<<([^;]{0,400}?)>>>", file.code):
         asked += [(launch.start(), size, False) for size in split_arguments(f"{launch[1]})", 0)[0][2:3] if size != "0"]
+    for call in file.calls(_LAUNCHES):
+        asked += [(call.at, size, False) for size in call.arguments[_LAUNCHES[call.name] :][:1] if size != "0"]
     for at, expression, opts_in in asked:
         size, limit = file.value(expression, at), file.target.lds_bytes
         if size is None and opts_in:

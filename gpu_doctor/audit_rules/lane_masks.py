@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from gpu_doctor.hipify_audit.cpp.expressions import expand, size_of, tokenize
 from gpu_doctor.hipify_audit.cpp.lanes import BALLOTS, OPERATIONS, lane_operations
 from gpu_doctor.hipify_audit.cpp.structure import Call, Function, text_before
-from gpu_doctor.hipify_audit.source import brief
+from gpu_doctor.hipify_audit.source import brief, offsets_of
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
 _TAKE_A_MASK = {name for name in OPERATIONS if name.endswith("_sync")} | {"__syncwarp"}
@@ -16,6 +17,7 @@ _NARROW_BIT_COUNTS = ("__popc", "__ffs", "__clz", "__brev")
 
 def mask_bits(file: CppFile, expression: str, at: int, depth: int = 0) -> int | None:
     """How wide the expression's type is, where that can be told."""
+    expression = re.sub(r"[\w:]*numeric_limits\s*<([^>]*)>.*", r"(\1)0", expression)
     tokens = [token for token in expand(tokenize(expression), file.macros) if token not in ("static_cast", "<", ">")]
     while tokens[:1] == ["("] or tokens[:1] == ["~"]:
         del tokens[0]
@@ -35,7 +37,7 @@ def mask_bits(file: CppFile, expression: str, at: int, depth: int = 0) -> int | 
             if declared and "auto" in words and depth < 4:
                 widths.append(mask_bits(file, declared.value, declared.at, depth + 1))
             else:
-                widths.append(8 * size if (size := size_of(words)) else None)
+                widths.append(8 * size if (size := size_of(words)) else 32 if "enum" in words else None)
     return 64 if 64 in widths else 32 if widths and None not in widths else None
 
 
@@ -84,7 +86,9 @@ def half_mask(file: CppFile) -> Hits:
     for call in _masked_calls(file) if file.target.lanes == 64 else ():
         mask = call.arguments[0]
         if file.value(mask, call.at) == 0xFFFFFFFF and mask_bits(file, mask, call.at) == 64:
-            yield Hit(call.at, f"the mask {brief(mask)} names only 32 of the wave's 64 lanes")
+            yield Hit(
+                call.at, f"the mask {brief(mask)} names only 32 of the wave's 64 lanes", certain=len(call.arguments) < 4
+            )
 
 
 @rule(
@@ -109,6 +113,21 @@ def builtins_disabled(file: CppFile) -> Hits:
         yield Hit(calls[0].at, f"ROCm {file.target.release} hides {calls[0].name} by default", advice=True)
 
 
+def _ballots_and_copies(file: CppFile) -> Iterator[Call]:
+    """Each ballot, and each place where a 64-bit variable that holds one is passed on whole."""
+    searched = set()
+    for call in file.calls(BALLOTS):
+        yield call
+        holder = re.search(r"(?:auto|long|int64_t)\s+(\w+)\s*=\s*$", text_before(file.code, call.at, ";{}"))
+        if holder and (function := file.function_at(call.at)) and (holder[1], function) not in searched:
+            searched.add((holder[1], function))
+            for at in offsets_of(holder[1], file.code, call.end, function.end):
+                if file.code.startswith((";", " =="), at + len(holder[1])) and not file.code[
+                    at - 3 : at
+                ].strip().endswith("&"):
+                    yield Call(at, holder[1], [], at + len(holder[1]))
+
+
 @rule(
     "audit.ballot-truncated",
     "wrong-result",
@@ -121,13 +140,24 @@ def builtins_disabled(file: CppFile) -> Hits:
 )
 def truncated_ballot(file: CppFile) -> Hits:
     """A ballot kept in 32 bits loses lanes 32 to 63, and -Wall -Wextra says nothing."""
-    for call in file.calls(BALLOTS) if file.target.lanes == 64 else ():
-        before, function = text_before(file.code, call.at, ";{}"), file.function_at(call.at)
-        if re.match(r"\s*(>>|[!=]=|&&|\|\||\?|[<>](?![<>]))", file.code[call.end : call.end + 8]):
+    for call in _ballots_and_copies(file) if file.target.lanes == 64 else ():
+        before, function = text_before(file.code, call.at, ";}"), file.function_at(call.at)
+        after = file.code[call.end : call.end + 60]
+        if (other := re.match(r"\s*[!=]=\s*(~?\w+)", after)) and (
+            file.value(other[1], call.at) or 0
+        ) & 0xFFFFFFFF == 0xFFFFFFFF:
+            if mask_bits(file, other[1], call.at) == 32 and other[1] != "~0":
+                yield Hit(
+                    call.at,
+                    f"{call.name} has 64 lanes, so a full wave never equals {other[1]}",
+                    fix="Compare with ~0ull.",
+                )
+            continue
+        if re.match(r"\s*(>>|[!=]=|&&|\|\||\?|[<>](?![<>]))", after):
             continue  # the right half is picked out, or only its truth is kept
         if cast := re.search(r"(?:\(([\w: ]+)\)|_cast<([\w: ]+)>\(|\b(u?int(?:32_t)?|unsigned)\()\s*$", before):
             holder, words = "a cast", file.plain_type(cast[1] or cast[2] or cast[3], call.at)
-        elif assigned := re.search(r"(\w+)\s*(?:\[[^=]*\]\s*)?[|&^]?=\s*[~(]*\s*$", before):
+        elif assigned := re.search(r"(\w+)\s*(?:\[[^=]*\]\s*)?(?:[|&^]?=|\{)\s*[~(]*\s*$", before):
             declared = file.declaration(assigned[1], call.at)
             holder, words = assigned[1], file.plain_type(declared.type, call.at) if declared else []
         elif function and re.search(r"\breturn\s*$", before):

@@ -65,12 +65,15 @@ def _in_cpp(file: CppFile) -> Hits:
 
 def _in_python(file: PythonFile) -> Hits:
     arch, flavour = file.target.arch, file.target.fp8
-    for node in file.nodes(ast.Attribute):
-        if node.attr not in (_OCP_DTYPES if flavour != "ocp" else _FNUZ_DTYPES):
-            continue
+    foreign = _OCP_DTYPES if flavour != "ocp" else _FNUZ_DTYPES
+    uses: list[tuple[ast.expr, str]] = [(node, node.attr) for node in file.nodes(ast.Attribute) if node.attr in foreign]
+    uses += [(node, node.id) for node in file.nodes(ast.Name) if node.id in foreign and "." in file.name_of(node)]
+    for node, dtype in uses:
         above = list(file.ancestors(node))
         # Comparisons and tables of dtypes handle the type; they do not choose it.
-        if any(isinstance(each, ast.Compare) for each in above[:2]) or isinstance(above[0], ast.Dict):
+        if any(isinstance(each, ast.Compare) for each in above[:2]) or (
+            isinstance(above[0], ast.Dict) and "dtype" not in (getattr(key, "value", "") for key in above[0].keys)
+        ):
             continue
         if file.scope_mentions(node, r"gfx9[45]|" + ("fnuz|e4b8" if flavour != "ocp" else r"e4m3fn\b|e5m2\b|e4nv")):
             continue
@@ -81,12 +84,12 @@ def _in_python(file: PythonFile) -> Hits:
         elif flavour == "ocp":
             yield Hit(
                 file.at(node),
-                f"{node.attr} is MI300's format, and {arch} has standard FP8",
+                f"{dtype} is MI300's format, and {arch} has standard FP8",
                 False,
                 Impact.RUNTIME,
                 "Use the dtype without `uz`.",
             )
-        elif node.attr == "float8e4nv":
+        elif dtype == "float8e4nv":
             yield Hit(
                 file.at(node),
                 f"on {arch} Triton converts float8e4nv in software",
@@ -96,13 +99,13 @@ def _in_python(file: PythonFile) -> Hits:
         elif isinstance(above[0], ast.Call) and file.name_of(above[0].func).endswith(".view"):
             yield Hit(
                 file.at(node),
-                f"bytes from a {arch} kernel are FNUZ, and read as {node.attr} they are twice their value",
+                f"bytes from a {arch} kernel are FNUZ, and read as {dtype} they are twice their value",
                 False,
             )
         else:
             yield Hit(
                 file.at(node),
-                f"{arch}'s FP8 kernels take {_OCP_DTYPES[node.attr]}, not {node.attr}",
+                f"{arch}'s FP8 kernels take {_OCP_DTYPES[dtype]}, not {dtype}",
                 False,
                 Impact.RUNTIME,
             )

@@ -8,8 +8,10 @@ from itertools import pairwise
 
 from gpu_doctor.audit_rules.runtime import NVIDIA_LIBRARY_FILE
 from gpu_doctor.hipify_audit.packages import packages_by_module
+from gpu_doctor.hipify_audit.source import words_in
 from gpu_doctor.plugin import Example, Hit, Hits, PythonFile, rule
 
+_NVIDIA_FILE = re.compile(f"nvidia-smi|nvcc|{NVIDIA_LIBRARY_FILE}")
 _PRINTS = re.compile(r"(^|\.)(print|format|str|info|debug|warning|warn|error|log|write)$")
 
 
@@ -33,7 +35,7 @@ def _is_tried(file: PythonFile, node: ast.AST) -> bool:
         if isinstance(outer, ast.Try) and inner in outer.body:
             if any(not isinstance(handler.body[-1], ast.Raise) for handler in outer.handlers):
                 return True
-        elif isinstance(outer, ast.With) and "suppress" in file.line_text(outer.lineno):
+        elif isinstance(outer, ast.If | ast.With) and re.search("find_spec|suppress", file.line_text(outer.lineno)):
             return True
     return False
 
@@ -68,6 +70,28 @@ def capability_gate(file: PythonFile) -> Hits:
 
 
 @rule(
+    "audit.nvidia-name",
+    "runtime",
+    fix="Add a case for AMD.",
+    words="get_device_name CUDAExecutionProvider TensorrtExecutionProvider",
+    example=Example(
+        'import torch\nfast = "H100" in torch.cuda.get_device_name()',
+        'import torch\nfast = any(name in torch.cuda.get_device_name() for name in ("H100", "MI300"))',
+        "model.py",
+    ),
+)
+def nvidia_name(file: PythonFile) -> Hits:
+    """Code looks for an NVIDIA product by name, and so silently takes its slow or CPU path."""
+    if re.search(r"MI\d\d\d|ROCMExecution|MIGraphX", file.text):
+        return
+    for node, text in file.strings():
+        if text in ("CUDAExecutionProvider", "TensorrtExecutionProvider"):
+            yield Hit(file.at(node), f"ONNX Runtime has no {text} on ROCm", False, fix="Add MIGraphXExecutionProvider.")
+        elif re.fullmatch(r"(?i)[ahbv][12]00|rtx ?\d*", text) and file.scope_mentions(node, " in .*get_device_name"):
+            yield Hit(file.at(node), f"no AMD GPU has {text} in its name", False)
+
+
+@rule(
     "audit.torch-version-cuda",
     "runtime",
     fix="Handle torch.version.hip as well.",
@@ -80,7 +104,7 @@ def capability_gate(file: PythonFile) -> Hits:
 )
 def version_cuda(file: PythonFile) -> Hits:
     """torch.version.cuda is None on ROCm, which raises an error or reads as "no GPU"."""
-    for node in file.nodes(ast.Attribute) if "cuda" in file.words else ():
+    for node in file.nodes(ast.Attribute) if "version.cuda" in file.text else ():
         if node.attr != "cuda" or file.name_of(node) != "torch.version.cuda":
             continue
         parent = next(file.ancestors(node))
@@ -105,7 +129,8 @@ def _gives_up(file: PythonFile, node: ast.AST) -> bool:
     if isinstance(statement, ast.If):
         taken = statement.body if file.vendor.on_rocm(statement.test) else statement.orelse
         return any(re.search(r"(?i)\braise\b|cpu|exit\(", file.source_of(each)) for each in taken)
-    return not re.search(r"(?i)nvidia", file.line_text(statement.lineno))
+    has_default = isinstance(next(file.ancestors(node)), ast.BoolOp)
+    return not has_default and not re.search(r"(?i)nvidia|(?<![a-z])nv(?![a-z])", file.line_text(statement.lineno))
 
 
 @rule(
@@ -117,15 +142,20 @@ def _gives_up(file: PythonFile, node: ast.AST) -> bool:
 )
 def nvidia_import(file: PythonFile) -> Hits:
     """An import of a package that works only on NVIDIA. One whose failure is caught is not reported."""
-    if file.words.isdisjoint(packages_by_module()):
+    imported = re.findall(r"(?:import|from) +([\w, ]+)|import_module\(.(\w+)", file.text)
+    if words_in(" ".join(map("".join, imported))).isdisjoint((*packages_by_module(), "numba")):
         return
     reported = set()
-    imports = [(node, each.name) for node in file.nodes(ast.Import) for each in node.names]
-    for node, module in (
-        *imports,
-        *((node, node.module or "") for node in file.nodes(ast.ImportFrom) if not node.level),
-    ):
-        root = module.partition(".")[0]
+    imports: list[tuple[ast.AST, str]] = [(node, each.name) for node in file.nodes(ast.Import) for each in node.names]
+    imports += [(call, str(getattr(call.args[0], "value", ""))) for call in file.calls("import_module") if call.args]
+    imports += [
+        (node, f"{node.module}.{each.name}")
+        for node in file.nodes(ast.ImportFrom)
+        if not node.level
+        for each in node.names
+    ]
+    for node, module in imports:
+        root = "numba.cuda" if module.startswith("numba.cuda") else module.partition(".")[0]
         package = packages_by_module().get(root)
         is_typing = any(
             isinstance(each, ast.If) and "TYPE_CHECKING" in file.line_text(each.lineno) for each in file.ancestors(node)
@@ -161,13 +191,14 @@ def nvidia_import(file: PythonFile) -> Hits:
 )
 def nvidia_program(file: PythonFile) -> Hits:
     """Python runs nvidia-smi or nvcc, or loads one of NVIDIA's libraries by name."""
-    for node, text in file.strings():
-        named = re.match(rf"(?:\S*/)?(nvidia-smi|nvcc|{NVIDIA_LIBRARY_FILE})(?![\w-])", text[:200])
+    for node, text in file.strings() if _NVIDIA_FILE.search(file.text) else ():
+        named = re.match(rf"(?:\S*/)?({_NVIDIA_FILE.pattern})(?![\w-])", text[:200])
         if not named or _is_tried(file, node) or file.knows_vendor(node):
             continue
         calls = " ".join(file.name_of(each.func) for each in file.ancestors(node) if isinstance(each, ast.Call))
         is_run = re.search(r"subprocess|os\.(system|popen)|CDLL|LoadLibrary|\brun\b", calls)
-        if (is_run or text.startswith("nvidia-smi --")) and not file.scope_mentions(node, "which"):
+        is_command = named[1] == "nvidia-smi" and (" -" in text or isinstance(next(file.ancestors(node)), ast.List))
+        if (is_run or is_command) and not file.scope_mentions(node, "which"):
             yield Hit(
                 file.at(node),
                 f"a ROCm machine has no {named[1]}",

@@ -16,7 +16,7 @@ _ONE_LANE = re.compile(
     r"(?i)(?:threadIdx\.x|\btid\w*|lane\w*|thread_rank\(\))[^;{]{0,24}==\s*0|!\s*(?:threadIdx|tid|lane)"
 )
 _MAJOR_TEST = re.compile(
-    r"major(?<=[.>]major)\s*(?:([<>]=?|[=!]=)\s*([89]|1[0-2])\b|\*\s*10+\s*\+[^;]{0,40}?([<>]=?|[=!]=)\s*([89])\d)"
+    r"major\b\s*(?:([<>]=?|[=!]=)\s*([89]|1[0-2])\b|\*\s*10+\s*\+[^;]{0,40}?([<>]=?|[=!]=)\s*([89])\d)"
 )
 _LAST_ERROR = ("cudaGetLastError", "hipGetLastError", "cudaPeekAtLastError", "hipPeekAtLastError")
 
@@ -69,7 +69,12 @@ def device_major(file: CppFile) -> Hits:
         return
     major = int(file.target.arch[3:-2])
     for match in _MAJOR_TEST.finditer(file.code):
-        is_gpus = re.search(r"(?i)prop|dev|gpu|info|\bd?p\b", text_before(file.code, match.start(), ";{}&|"))
+        is_gpus = bool(
+            re.search(r"(?i)(?:prop|dev|gpu|info|\bd?p\b).*[.>]$", text_before(file.code, match.start(), ";{}&|"))
+        )
+        is_gpus = is_gpus or not file.words.isdisjoint(
+            ("cudaDevAttrComputeCapabilityMajor", "hipDeviceAttributeComputeCapabilityMajor")
+        )
         comparison, generation = match[1] or match[3], int(match[2] or match[4])
         if is_gpus and (generation == major if comparison in ("==", "!=") else generation <= major):
             yield Hit(

@@ -139,6 +139,8 @@ def blas_types(file: CppFile) -> Hits:
     """hipBLAS has a half type of its own and, before ROCm 7, its own complex types and data type constants."""
     is_old = file.target.rocm < (7, 0) and file.macros.get("HIPBLAS_V2") is None
     for call in file.calls(_typed_blas_functions()):
+        if file.is_own(symbols()[call.name].hip):
+            continue  # the project wraps it
         arguments = " ".join(call.arguments)
         if call.name[6] == "H" and "hipblasHalf" not in arguments and not file.is_own("HIPBLAS_USE_HIP_HALF"):
             yield Hit(call.at, f"{call.name} takes hipblasHalf, not __half", fix="Define HIPBLAS_USE_HIP_HALF.")

@@ -139,15 +139,17 @@ def stages(file: PythonFile) -> Hits:
 def nvidia_only(file: PythonFile) -> Hits:
     """Parts of Triton that only its NVIDIA back end compiles: its libdevice, clusters and tf32x3."""
     fix = "Use triton.language.extra.libdevice, or the like."
-    for node in file.nodes(ast.ImportFrom):
-        if any(_NVIDIA_MODULES.match(f"{node.module}.{each.name}") for each in node.names):
-            is_fallback = any(isinstance(each, ast.Try | ast.ExceptHandler | ast.If) for each in file.ancestors(node))
-            yield Hit(
-                file.at(node),
-                f"{node.module} is Triton's NVIDIA back end",
-                not is_fallback and "libdevice" in file.source_of(node),
-                fix=fix,
-            )
+    if not re.search(r"extra\b|nvidia|num_ctas|tf32x3", file.text):
+        return
+    imports: list[ast.Import | ast.ImportFrom] = [*file.nodes(ast.ImportFrom), *file.nodes(ast.Import)]
+    for node in imports:
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        module = next(filter(None, (_NVIDIA_MODULES.match(prefix + each.name) for each in node.names)), None)
+        above = list(file.ancestors(node))
+        # As a fallback for a Triton that has only this module, it is never reached on a current one.
+        if module and not any(isinstance(each, ast.ExceptHandler) for each in above):
+            certain = len(above) == 1 and "libdevice" in file.source_of(node)
+            yield Hit(file.at(node), f"{module[0]} is Triton's NVIDIA back end", certain, fix=fix)
     for call in file.nodes(ast.Call) if "extra" in file.words else ():
         if _NVIDIA_MODULES.match(file.name_of(call.func)) and re.search(r"extra\.cuda", file.source_of(call)):
             yield Hit(file.at(call), f"{file.name_of(call.func)} is part of Triton's NVIDIA back end", fix=fix)

@@ -116,7 +116,11 @@ def _loop_covers_32(file: CppFile, function: Function, operation: LaneOperation)
         else []
     )
     if not loops:
-        return False
+        declared = file.declaration(names[-1], operation.at) if names else None
+        is_halved = names and re.search(
+            rf"\b{names[-1]}\s*(?:>>=\s*1|/=\s*2)", file.code[operation.at : operation.at + _LOOP_REACH]
+        )
+        return bool(declared and is_halved and file.value(declared.value, declared.at) == 16)
     first, test = file.value(loops[-1][1], operation.at), re.fullmatch(r"\s*\w+\s*(<=?)(.+)", loops[-1][2])
     if "<<" in distance:  # the loop counts steps, not lanes
         return bool(test) and file.value(test[2], operation.at) == (5 if test[1] == "<" else 4) if test else first == 4
@@ -193,6 +197,7 @@ def shared_per_lane(file: CppFile) -> Hits:
         function, sizes = file.function_at(match.start()), re.findall(r"\[([^\]]+)\]", match[2])
         if not function or file.value(sizes[-1], match.start()) not in (32, 33):
             continue
+        is_per_wave = False
         for use in re.compile(rf"\b{match[1]}\s*(?:\[[^\]]+\])*\[([^\]]+)\](?!\[)").finditer(
             file.code, match.end(), function.end
         ):
@@ -201,6 +206,15 @@ def shared_per_lane(file: CppFile) -> Hits:
             is_guarded = re.search(r"\?|\bif\b", text_before(file.code, use.start(), ";}"))
             if re.search(r"%|&|__lane_id", index) and is_real_width(file, index, use.start()) and not is_guarded:
                 yield Hit(use.start(), f"{match[1]} has 32 slots, and {brief(use[1])} goes up to 63")
+            is_per_wave = is_per_wave or ("/" in index and is_real_width(file, index, use.start()))
+            bound = re.search(r"<\s*(\w+)\s*\)[^<]*$", text_before(file.code, use.start(), ";}"))
+            if is_per_wave and bound and file.value(bound[1], use.start()) == 32:
+                yield Hit(
+                    use.start(),
+                    f"all 32 slots of {match[1]} are read, but a block has at most 16 waves to fill them",
+                    False,
+                    fix="Read only blockDim.x / warpSize of them.",
+                )
 
 
 @rule(

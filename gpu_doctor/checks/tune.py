@@ -40,7 +40,7 @@ def tunable_gemm(device: Device, runtime: Runtime, host: Host) -> Outcomes:
     """
     first = next((each for each in runtime.devices if each.occupancy is Occupancy.FREE), None)
     if first is not device:
-        yield skip("measured on one device only") if first else IN_USE
+        yield info(f"TunableOp is tried on GPU {first.id} only") if first else IN_USE
         return
     support = device.run(built_in("tunable", "support"))
     if support in _NO_CHOICE:

@@ -23,6 +23,8 @@ _SECRET_NAME = re.compile(
 )
 # Shorter values, such as "1" or "true", are switches, and would match all over a report.
 _SHORTEST_SECRET = 6
+# Scripts depend on these, so a password that happens to be "nvidia" must not change them.
+_OUR_OWN_WORDS = ("id", "command", "started", "target", "fingerprint")
 _VALUE = r"[^\s'\"&,;]"
 _SECRET_NAME_IN_TEXT = r"(?:token|secret|passw(?:or)?d|(?:api|access|secret|private)[-_]?key|signature)"
 # Group 1, where there is one, is context that stays.
@@ -88,9 +90,11 @@ def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None  # JSON has no NaN
     if isinstance(value, dict):
-        return {change(str(key)): _map_strings(item, change) for key, item in value.items()}
+        return {str(key): _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return tuple(_map_strings(item, change) for item in value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return type(value)(**{name: _map_strings(getattr(value, name), change) for name in value.__dataclass_fields__})
+        fields = {name: getattr(value, name) for name in value.__dataclass_fields__}
+        texts = {name: item for name, item in fields.items() if item is not None and name not in _OUR_OWN_WORDS}
+        return type(value)(**fields | {name: _map_strings(item, change) for name, item in texts.items()})
     return change(str(value))

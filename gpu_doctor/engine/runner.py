@@ -9,6 +9,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from gpu_doctor.core.config import Config
 from gpu_doctor.core.results import Finding, Measurement, Owner, Reason, Status
@@ -67,8 +68,11 @@ class Runner:
         turns = threading.Semaphore(runtime.parallel)
 
         def lane(device: Device) -> None:
-            with turns, contextlib.closing(device):
-                self._run_in_turn(runnable, device)
+            try:
+                with turns, contextlib.closing(device):
+                    self._run_in_turn(runnable, device)
+            except BaseException as error:  # a thread that died quietly would leave its GPU looking healthy
+                self._record(runnable[-1], device.id, [broken("the tests of this device stopped", error)])
 
         # Daemon threads, so that a plugin which never returns cannot keep an interrupted run alive.
         threads = [threading.Thread(target=lane, args=(device,), daemon=True) for device in runtime.devices]
@@ -102,7 +106,7 @@ class Runner:
             facts = {name: given[kind] if kind in given else self._facts[kind] for name, kind in check.facts.items()}
             answer = check.judge(**facts)
             for result in answer if isinstance(answer, Iterable) else [answer]:
-                results.append(validated(result))
+                results.append(_validated(result))
             if not any(isinstance(result, Finding) for result in results):
                 raise TypeError("the check gave no outcome")
         except ProbeFailure as failure:
@@ -134,14 +138,22 @@ class Runner:
                 self.findings.append(self._facts[Config].waive(finding))
 
 
-def validated(result: object) -> Finding | Measurement:
+def _validated(result: object) -> Finding | Measurement:
     """Rejects what a plugin may return that no report could show."""
-    if isinstance(result, Measurement) and math.isfinite(result.value):
-        return result
-    if isinstance(result, Finding) and isinstance(result.message, str):
-        device = None if result.device is None else str(result.device)
-        return replace(result, owner=result.owner and Owner(result.owner), device=device)
+    if isinstance(result, Measurement) and all(
+        map(math.isfinite, (result.value, result.p10 or 0, result.p90 or 0, result.peak or 0))
+    ):
+        return replace(
+            result, id=str(result.id), unit=str(result.unit), device=_text(result.device), params=dict(result.params)
+        )
+    if isinstance(result, Finding):
+        texts: dict[str, Any] = {name: _text(getattr(result, name)) for name in ("fix", "detail", "device")}
+        return replace(result, message=str(result.message), owner=result.owner and Owner(result.owner), **texts)
     raise TypeError(f"expected ok(), warn(), fail(), info(), skip() or a finite Measurement, not {result!r:.80}")
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _stages(checks: Sequence[Check]) -> Callable[[Check], tuple[int, int]]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 
+from gpu_doctor.core.results import Impact
 from gpu_doctor.hardware.targets import Target
-from gpu_doctor.hipify_audit.source import SourceFile, words_in
+from gpu_doctor.hipify_audit.source import Hit, SourceFile, words_in
 
 _COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')|#\[(=*)\[(?s:.*?)(?:\]\2\]|\Z)|(?<![^\s)])#.*""")
 # What is printed for people to read.
@@ -50,6 +52,14 @@ class BuildFile(SourceFile):
             code = _CUDA_SETTING.sub(lambda match: _spaces(match[0]), code)
         self.code = _spaces(code) if _has_rocm_twin(path) else self._for_rocm(code)
         self.words = words_in(self.code)
+
+    def revise(self, hit: Hit, impact: Impact) -> Hit | None:
+        """A CI job for NVIDIA can stay beside a new one for AMD."""
+        return (
+            replace(hit, certain=False)
+            if re.search(r"/\.(?:github/|gitlab-ci|circleci/|buildkite/)", self.path)
+            else hit
+        )
 
     def _for_rocm(self, code: str) -> str:
         pattern = _CONDITIONS.get(self.kind)

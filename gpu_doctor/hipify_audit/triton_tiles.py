@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import math
 from itertools import product, zip_longest
 from typing import NamedTuple
@@ -23,6 +24,7 @@ def _is(file: PythonFile, node: ast.AST, *endings: str) -> bool:
     return file.name_of(node.func if isinstance(node, ast.Call) else node).endswith(endings)
 
 
+@functools.lru_cache(16)
 def _dots_in_loops(file: PythonFile, kernel: ast.FunctionDef) -> list[tuple[ast.For, ast.Call]]:
     loops = (node for node in ast.walk(kernel) if isinstance(node, ast.For))
     return [

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 _MEANS_AMD = re.compile(r"(?i)(?:^|_)(?:hip|rocm|amd|mi\d00x?)(?:_|$)|^is(?:Hip|Rocm|Amd)")
 _MEANS_NVIDIA = re.compile(r"(?i)_*(?:is|on|has)_nvidia\w*|_*is_cuda(?:_platform|_build)?")
 _VENDOR_WORDS = {"hip": True, "rocm": True, "amd": True, "nvidia": False}
+_VENDOR_WORDS |= dict.fromkeys(("xpu", "npu", "hpu", "mps", "tpu"), False)
 _ENDS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
@@ -134,6 +135,8 @@ class VendorTests:
             if not isinstance(item, ast.AST) or (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)):
                 continue
             yield item
+            if isinstance(item, ast.Assert) and self.on_rocm(item.test) is False:
+                return
             if isinstance(item, ast.If) and (truth := self.on_rocm(item.test)) is not None:
                 taken = item.body if truth else item.orelse
                 if taken and (isinstance(taken[-1], _ENDS) or _is_exit(taken[-1])):

@@ -93,6 +93,8 @@ def _identify(gpu: Gpu, gpu_id: str) -> Gpu:
 
 def _is_auxiliary(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
     others = [other for other in gpus if other.pci_id != gpu.pci_id and not is_integrated(other.arch)]
+    if gpu.kernel_driver == "radeon":  # a server's console, too old for ROCm
+        return True
     if is_integrated(gpu.arch):
         return bool(others)
     unused_display_card = gpu.display_class and not gpu.listed and not find_model(gpu.pci_id).name

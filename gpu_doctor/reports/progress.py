@@ -19,12 +19,16 @@ def live_progress(whole: str) -> Iterator[Callable[[str | None, str, int, int], 
     columns = (SpinnerColumn(), TextColumn("{task.fields[where]}"), BarColumn(20), MofNCompleteColumn())
     columns_after = (TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     tasks: dict[str | None, Any] = {}
-    with Progress(*columns, *columns_after, console=Console(stderr=True), transient=True) as bars:
+    bars = Progress(*columns, *columns_after, console=Console(stderr=True), transient=True)
 
-        def update(device: str | None, doing: str, done: int, total: int) -> None:
-            if device not in tasks:
-                where = {None: whole, "cpu": "CPU"}.get(device, f"GPU {device}")
-                tasks[device] = bars.add_task(doing, where=where)
-            bars.update(tasks[device], description=doing, completed=done, total=total, visible=done < total)
+    def update(device: str | None, doing: str, done: int, total: int) -> None:
+        if device not in tasks:
+            tasks[device] = bars.add_task(doing, where={None: whole, "cpu": "CPU"}.get(device, f"GPU {device}"))
+        bars.update(tasks[device], description=doing, completed=done, total=total, visible=done < total)
 
+    bars.start()
+    try:
         yield update
+    finally:
+        with contextlib.suppress(OSError):  # the terminal has hung up, and the report is still to be saved
+            bars.stop()

@@ -93,6 +93,11 @@ def test_integrated_graphics_and_display_cards_are_set_aside(machine):
     assert run.problems == []
 
 
+def test_a_server_s_console_adapter_is_no_gpu(machine):
+    machine.pci("02", "1002", "515e", driver="radeon", pci_class="030000")
+    assert (machine.quick().problems, machine.quick("--allow-cpu").problems) == (["gpu.present"], [])
+
+
 @pytest.mark.parametrize(
     ("mask", "visible"),
     [

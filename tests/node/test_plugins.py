@@ -98,6 +98,11 @@ def d(device: Device): return ok("")
     assert machine.quick("--allow-cpu", "--plugin", "mine.py")["mine.uses"]["reason"] == "excluded"
 
 
+def test_a_device_whose_thread_dies_is_not_a_pass(machine):
+    text = '@check("mine.dies")\ndef dies(device: Device): raise GeneratorExit'
+    assert machine.check("--allow-cpu", "--only", "mine", "--plugin", plugin(machine, text)).code == 3
+
+
 CHAIN = """
 @check("mine.third", needs="mine.second")
 def third(): return ok("")

@@ -29,7 +29,7 @@ _CAST = re.compile(r"\(\s*((?:const\s+)?(?:[\w:]+\s*)+\*[*\s]*)\)|_cast\s*<([^>]
 _GPU_CODE = re.compile(r"cu(?:da[A-Z_]|blas|dnn|tlass)|__(?:shfl|global__|nv_|ballot)|asm|nccl|wmma")
 _CONSTANT_DEPTH = 12
 _CALLER_LIMIT = 20
-_PLAIN = {*SIZES, "const", "constexpr", "static", "volatile", "void", "auto", "__restrict__", "__shared__"}
+_PLAIN = {*SIZES, "const", "constexpr", "static", "volatile", "enum", "void", "auto", "__restrict__", "__shared__"}
 
 
 def live_code(unit: Unit) -> str:

@@ -28,6 +28,7 @@ def hip_macros(target: Target) -> tuple[dict[str, Macro | None], dict[str, Macro
     always |= {"__clang__": 1, "__clang_major__": 19, "__GNUC__": 4, "__cplusplus": 201703}
     always |= {"HIP_VERSION_MAJOR": major, "HIP_VERSION_MINOR": minor, "HIP_VERSION": major * 10**7 + minor * 10**5}
     always |= {"ROCM_VERSION": major * 10000 + minor * 100, "TORCH_HIP_VERSION": major * 100 + minor}
+    always |= {"UINT_MAX": 2**32 - 1, "UINT32_MAX": 2**32 - 1, "INT_MAX": 2**31 - 1}
     on_device = {
         "__HIP_DEVICE_COMPILE__": 1,
         f"__{target.arch}__": 1,

@@ -117,13 +117,22 @@ def find_declarations(code: str, name: str) -> list[Declaration]:
             continue
         kind = _type_before(code, at)
         if kind and not _NOT_A_TYPE.search(kind):
-            value = "" if after[1] else "".join(split_arguments(code, after.end())[0][:1]).strip("{} ")
+            if after[1]:
+                value = ""
+            elif "template" in text_before(code, at, ";{}>"):  # a default, which ends at the parameter list's >
+                value = re.split("[,>]", code[after.end() : after.end() + 80])[0]
+            else:
+                value = "".join(split_arguments(code, after.end())[0][:1]).strip("{} ")
             found.append(Declaration(at, kind.strip(), value, after[1] or "="))
     return found
 
 
 def _type_before(code: str, at: int) -> str | None:
     statement = text_before(code, at, ";{}")
+    if re.search(r"\benum\b[^;{}()]*\{(?:[^{};]*,)?\s*$", text_before(code, at, ";")):
+        return "const enum"
+    if default := re.search(r"template\s*<(?:[^<>]*,)?\s*(int|unsigned|unsigned int|u?int32_t|size_t)\s+$", statement):
+        return f"const {default[1]}"
     clause = re.split(r"[(),\n](?![^<>();]*>)", statement.rstrip())[-1].lstrip() + statement[len(statement.rstrip()) :]
     if _TYPE.fullmatch(clause):
         # `f(a * b)` and `if (a && b)` are not declarations, though `f(T * b)` may be.

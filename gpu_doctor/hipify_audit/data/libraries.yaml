@@ -14,13 +14,14 @@
 - {name: NVML, replacement: 'AMD SMI (<amd_smi/amdsmi.h>)', headers: 'nvml\.h', marks: nvmlReturn_t nvmlDevice_t}
 - {name: cuFile, replacement: hipFile, headers: 'cufile\.h', ported: true}
 - {name: cuDNN, replacement: MIOpen, headers: '(cudnn\w*|hipDNN)\.h', rewrite: true,
-   marks: cudnnHandle_t cudnnTensorDescriptor_t cudnnStatus_t cudnn_frontend hipdnnHandle_t}
+   marks: cudnnHandle_t cudnnTensorDescriptor_t cudnnStatus_t cudnn_frontend hipdnnHandle_t cudnnCreate cudnnConvolutionForward}
 - {name: CUTLASS and CuTe, replacement: 'Composable Kernel, hipBLASLt or Triton', headers: '(cutlass|cute)/.+', rewrite: true,
    marks: cutlass cute}
 - {name: WMMA, replacement: 'rocWMMA or MFMA built-ins, whose fragment layouts differ', headers: 'mma\.h', rewrite: true,
-   marks: nvcuda}
+   marks: nvcuda wmma}
 - {name: CUDA's asynchronous copies and barriers, replacement: ordinary loads staged through shared memory, rewrite: true,
-   headers: 'cuda/(pipeline|barrier|ptx|annotated_ptr)|cuda_(pipeline|awbarrier)\w*\.h|cooperative_groups/memcpy_async\.h'}
+   headers: 'cuda/(pipeline|barrier|ptx|annotated_ptr)|cuda_(pipeline|awbarrier)\w*\.h|cooperative_groups/memcpy_async\.h',
+   marks: __pipeline_memcpy_async __pipeline_commit}
 - {name: libcu++, replacement: libhipcxx, headers: 'cuda/(std/[\w/]+|atomic|functional|semaphore|latch|cmath|iterator|memory\w*|stream\w*|type_traits)|nv/target'}
 - {name: CUDA's OpenGL interop, replacement: '<hip/hip_gl_interop.h>', headers: 'cuda_gl_interop\.h|cudaGL\.h'}
 - {name: 'CUDA''s EGL, Direct3D and VDPAU interop', replacement: a copy through host memory, rewrite: true,

@@ -5,6 +5,7 @@
 - {name: CuPy, replacement: cupy-rocm-7-0, distributions: cupy, modules: cupy cupyx, has_rocm_build: true}
 - {name: TensorRT, replacement: MIGraphX, distributions: '(nvidia-|torch-)?tensorrt([-\w]*)', modules: tensorrt torch_tensorrt tensorrt_llm, rewrite: true}
 - {name: PyCUDA, replacement: hip-python, distributions: 'pycuda|scikit-cuda', modules: pycuda skcuda, rewrite: true}
+- {name: Numba for CUDA, replacement: numba-hip, distributions: numba-cuda, modules: numba.cuda}
 - {name: cuda-python, replacement: hip-python, distributions: 'cuda-(python|bindings|core)', modules: cuda}
 - {name: CUTLASS's Python DSL, replacement: Triton, distributions: 'nvidia-cutlass[-\w]*|quack-kernels', modules: cutlass quack, rewrite: true}
 - {name: cuDNN's Python front end, replacement: torch's own operators, distributions: nvidia-cudnn-frontend, modules: cudnn, rewrite: true}
