@@ -10,11 +10,22 @@ from gpu_doctor.hipify_audit.cpp.expressions import size_of
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify, symbols
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
-# The number of arguments that only CUDA takes, and the HIP call that takes them.
-_OVERLOADS = {
-    "EventCreate": (2, "hipEventCreateWithFlags"),
-    "GraphInstantiate": (3, "hipGraphInstantiateWithFlags"),
-}
+# Numbers of arguments that CUDA takes, and that neither HIP 6.4 nor 7.1 does.
+CUDA_ONLY_COUNTS = {
+    "cudaEventCreate": (2,), "cudaGetDriverEntryPoint": (3, 4), "cudaGraphAddDependencies": (5,),
+    "cudaGraphAddNode": (6,), "cudaGraphExecUpdate": (3,), "cudaGraphGetEdges": (5,), "cudaGraphInstantiate": (2, 3),
+    "cudaGraphInstantiateWithFlags": (2,), "cudaGraphNodeGetDependencies": (4,), "cudaGraphNodeGetDependentNodes": (4,),
+    "cudaGraphRemoveDependencies": (5,), "cudaLaunchCooperativeKernel": (4, 5), "cudaMalloc3DArray": (3,),
+    "cudaMemPrefetchAsync": (5,), "cudaMemcpy2DArrayToArray": (8,), "cudaMemcpyFromSymbolAsync": (3, 4),
+    "cudaMemcpyToSymbolAsync": (3, 4), "cudaSignalExternalSemaphoresAsync": (3,), "cudaUserObjectCreate": (4,),
+    "cudaStreamGetCaptureInfo": (2, 4, 5, 6, 7), "cudaStreamUpdateCaptureDependencies": (5,),
+    "cudaWaitExternalSemaphoresAsync": (3,), "cuCtxCreate": (4,), "cuGetProcAddress": (4,), "cuGraphAddNode": (6,),
+    "cuGraphAddDependencies": (5,), "cuGraphExecUpdate": (3,), "cuGraphGetEdges": (5,), "cuGraphInstantiate": (3,),
+    "cuMemPrefetchAsync": (5,), "cuMemcpy": (3,), "cusparseSpSM_solve": (10,),
+}  # fmt: skip
+_COUNTS = CUDA_ONLY_COUNTS | {f"hip{name[4:]}": counts for name, counts in CUDA_ONLY_COUNTS.items() if "cuda" in name}
+del _COUNTS["hipGetDriverEntryPoint"]  # hipify makes hipGetProcAddress of it, and HIP's own is another function
+_INSTEAD = {"EventCreate": "Call hipEventCreateWithFlags.", "GraphInstantiate": "Call hipGraphInstantiateWithFlags."}
 _HALVES = {"half", "__half", "half2", "__half2"}
 _CACHE_HINTS = ("__ldcs", "__ldcg", "__ldca")
 _CAST_BY_PERL = {
@@ -43,19 +54,20 @@ def _in_both_spellings(*names: str) -> set[str]:
 @rule(
     "audit.missing-overload",
     "build",
-    fix="Call the form that HIP has.",
-    words=[*_in_both_spellings(*_OVERLOADS, "HostGetDevicePointer"), "cudaFuncSetAttribute", "cudaMemLocation"],
+    fix="Pass the arguments that HIP's header declares, including those that CUDA has defaults for.",
+    words=[*_COUNTS, *_in_both_spellings("HostGetDevicePointer"), "cudaFuncSetAttribute", "cudaMemLocation"],
     example=Example(
         "void f(cudaEvent_t* e) { cudaEventCreate(e, cudaEventDisableTiming); }",
         "void f(cudaEvent_t* e) { cudaEventCreateWithFlags(e, cudaEventDisableTiming); }",
     ),
 )
 def missing_overload(file: CppFile) -> Hits:
-    """CUDA's C++ overloads of runtime functions, which HIP has only in their C form."""
-    for call in file.calls(_in_both_spellings(*_OVERLOADS)):
-        count, instead = _OVERLOADS[re.sub("^cuda|^hip", "", call.name)]
-        if len(call.arguments) == count:
-            yield Hit(call.at, f"HIP has no {call.name} with {count} arguments", fix=f"Call {instead}.")
+    """CUDA's C++ overloads, default arguments and newer signatures, which HIP does not have."""
+    for call in file.calls(_COUNTS):
+        count = len(call.arguments)
+        if count in _COUNTS[call.name] and "__VA_ARGS__" not in call.arguments and not file.macros.get(call.name):
+            fix = _INSTEAD.get(re.sub("^(cuda|cu|hip)", "", call.name))
+            yield Hit(call.at, f"HIP has no {call.name} with {count} arguments", fix=fix)
     for call in file.calls(_in_both_spellings("HostGetDevicePointer")):
         pointee = file.type_of(call.arguments[0], call.at) if call.arguments else []
         if call.arguments and call.arguments[0].startswith("&") and "void" not in pointee:
@@ -95,6 +107,43 @@ def cache_hints(file: CppFile) -> Hits:
         pointee = file.type_of("".join(call.arguments[:1]), call.at)
         if _HALVES.isdisjoint(pointee):
             yield Hit(call.at, f"HIP has {call.name} only for __half and __half2", certain=size_of(pointee) is not None)
+
+
+@rule(
+    "audit.ambiguous-intrinsic",
+    "build",
+    fix="Cast the argument to unsigned long long.",
+    words="__ffsll",
+    example=Example(
+        "__global__ void k(uint64_t* x) { *x = __ffsll(x[1]); }",
+        "__global__ void k(uint64_t* x) { *x = __ffsll((unsigned long long)x[1]); }",
+    ),
+)
+def ambiguous_intrinsic(file: CppFile) -> Hits:
+    """HIP has __ffsll for signed and for unsigned long long, so a call on uint64_t or long is ambiguous."""
+    for call in file.calls({"__ffsll"}) if not file.is_own("__ffsll") else ():
+        argument = "".join(call.arguments).lstrip("~")
+        words = [word.removeprefix("std::") for word in file.type_of(argument, call.at)]
+        if words.count("long") == 1 or not {"uint64_t", "int64_t", "size_t"}.isdisjoint(words):
+            yield Hit(call.at, "this call of __ffsll is ambiguous in HIP", certain=argument.isidentifier())
+
+
+@rule(
+    "audit.legacy-blas",
+    "build",
+    fix="Move to cublas_v2.h, whose calls take a handle.",
+    example=Example(
+        "#include <cublas.h>\nvoid f(float* x, float* y) { cublasScopy(1, x, 1, y, 1); }",
+        "#include <cublas_v2.h>\nvoid f(cublasHandle_t h, float* x, float* y) { cublasScopy(h, 1, x, 1, y, 1); }",
+    ),
+)
+def legacy_blas(file: CppFile) -> Hits:
+    """hipify renames the calls of the old cublas.h, but hipBLAS has only the forms that take a handle."""
+    if file.includes_any(["cublas.h"]) and not file.includes_any(["cublas_v2.h"]):
+        for call in file.calls([word for word in file.words if re.fullmatch("cublas[SDCZI][a-z0-9]+", word)]):
+            is_v2 = "cublasHandle_t" in file.type_of("".join(call.arguments[:1]), call.at)
+            if call.name in symbols() and symbols()[call.name].hip and call.name != "cublasCreate" and not is_v2:
+                yield Hit(call.at, f"hipBLAS has no {call.name} without a handle")
 
 
 @rule(

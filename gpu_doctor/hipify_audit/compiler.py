@@ -97,6 +97,7 @@ class Compiler:
         prelude = [
             "#define HIP_ENABLE_WARP_SYNC_BUILTINS 1",
             *defines,
+            *(f"#define {name} 1" for name in scanner.preprocessor.assumed_switches(unit)),
             "#include <hip/hip_runtime.h>",
             "#include <math.h>",
         ]

@@ -18,6 +18,7 @@ from gpu_doctor.hipify_audit.cpp.file import CppFile
 from gpu_doctor.hipify_audit.cpp.flags import Flags, detect_hipify, torch_build_script
 from gpu_doctor.hipify_audit.cpp.headers import HeaderFinder
 from gpu_doctor.hipify_audit.cpp.lexer import lex
+from gpu_doctor.hipify_audit.cpp.predefined import ROCM_SWITCH, TORCH_SWITCH
 from gpu_doctor.hipify_audit.cpp.preprocessor import Key, Preprocessor, Unit
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify, outlook
 from gpu_doctor.hipify_audit.notebook import Part, split_notebook
@@ -80,7 +81,8 @@ class Settings:
 class Scanner:
     def __init__(self, settings: Settings, rules: Sequence[Rule], files: Sequence[str]) -> None:
         self.settings = settings
-        self.preprocessor = Preprocessor(settings.target, HeaderFinder(files), settings.flags.defines)
+        switches = TORCH_SWITCH if settings.hipify is Hipify.PERL else ROCM_SWITCH
+        self.preprocessor = Preprocessor(settings.target, HeaderFinder(files), settings.flags.defines, switches)
         self._rules = {
             kind: [rule for rule in rules if kind in rule.reads] for kind in (CppFile, PythonFile, BuildFile)
         }

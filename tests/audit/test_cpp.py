@@ -38,6 +38,8 @@ LOOK_ALIKES = [
     "void cudaCheck(int); void f() { cudaCheck(1); int cudaStream = 0; }",
     "inline int umin(int a, int b); int f(S s) { return umin(1, 2) + s.saturate(1) + mine::umax(1, 2); }",
     "#define __syncwarp()\n#define __grid_constant__\n__global__ void k(const __grid_constant__ int n) { __syncwarp(); }",
+    "#define COPY(...) cudaMemcpyToSymbolAsync(a, b, __VA_ARGS__)\nvoid f() { COPY(4, 0, kind); }",
+    "__device__ int f(unsigned long long m, uint64_t w) { return __ffsll(m) + __ffsll((long long)w); }",
     "#define UNUSED(v) __shfl_sync(0xffffffff, v, 0)",
     kernel("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600\n v = 0;\n#endif"),
     kernel("#if __CUDA_ARCH__ >= 900\n cudaGridDependencySynchronize();\n#endif"),
@@ -117,6 +119,8 @@ def test_look_alikes_are_quiet(tmp_path, code):
             "dynamic-lds",
         ),
         ("void f(float* d, float* h) { cudaHostGetDevicePointer(&d, h, 0); }", "missing-overload"),
+        ("void f(float* h) { cudaMemcpyToSymbolAsync(table, h, 4); }", "missing-overload"),
+        ("__device__ int f(unsigned long m) { return __ffsll(~m); }", "ambiguous-intrinsic"),
     ],
     ids=lambda value: value[:24],
 )
@@ -146,6 +150,8 @@ def test_consistent_use_of_32_is_only_slow(tmp_path):
         ("void f(void** p) { cudaMalloc(p, 4); }", {"hipify": "none"}, "not-translated"),
         (f"#if LEVEL > 2\n{PTX}#endif", {"flags": "-DLEVEL=3"}, "inline-ptx"),
         (f"#ifndef USE_ROCM\n{PTX}#endif", {"flags": "-U USE_ROCM"}, "inline-ptx"),
+        (f"#ifndef MY_USE_HIP\n{PTX}#endif", {}, ""),
+        (f"#ifndef MY_USE_HIP\n{PTX}#endif", {"hipify": "perl"}, "inline-ptx"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -5,10 +5,11 @@ import os
 import shutil
 
 import pytest
-from auditing import places, report_on
+from auditing import PTX, places, report_on
 from machines import SHARED, doctor, write
 
 from gpu_doctor.api.catalog import all_checks
+from gpu_doctor.audit_rules.signatures import CUDA_ONLY_COUNTS
 from gpu_doctor.hardware.targets import parse_target
 from gpu_doctor.hipify_audit.compiler import Compiler
 from gpu_doctor.hipify_audit.rule import Rule
@@ -45,10 +46,20 @@ def test_the_compiler_rejects_just_the_build_examples(tmp_path, rule):
 
 
 @needs_compiler
+def test_the_compiler_rejects_each_argument_count_that_only_cuda_takes(tmp_path):
+    calls = [f"{name}({', '.join('a' * count)});" for name, counts in CUDA_ONLY_COUNTS.items() for count in counts]
+    start = ["#include <cusparse.h>", "struct Any { template <class T> operator T() const; } a;", "void f() {"]
+    path = write(tmp_path / "calls.cu", "\n".join([*start, *calls, "cudaEventCreate(a); }"]))
+    [compiled] = Compiler(120).compile(Scanner(Settings(parse_target("gfx942", "6.4")), [], []), [str(path)])
+    assert {error.line for error in compiled.errors} == set(range(4, 4 + len(calls)))
+
+
+@needs_compiler
 def test_compile_confirms_findings_and_adds_what_the_rules_miss(tmp_path):
     write(tmp_path / "a $(touch x).cu", '#include "lib/mask.cuh"\ntemplate <class T> void f() { T::iterator i; }\n')
     write(tmp_path / "lib/mask.cuh", "\n__global__ void k(int* x) { *x = __any_sync(0xffffffff, *x); }\n")
     write(tmp_path / "fine.cu", "#include <cublas_v2.h>\n__global__ void k(int* x) { *x = N; }\n")
+    write(tmp_path / "ported.cu", f"#ifndef WITH_HIP\n{PTX}#endif\n")
     write(tmp_path / "lost.cu", '#include "elsewhere.h"\n')
     before = sorted(tmp_path.rglob("*"))
     run = doctor("audit", ".", "--compile", "--rocm", "6.4", "-DN=1", "--json", "-", cwd=tmp_path)

@@ -9,6 +9,8 @@ from gpu_doctor.hipify_audit.cpp.expressions import Macro
 
 # A project's own switch for its ROCm build, which whoever builds for ROCm will set.
 ROCM_SWITCH = re.compile(r"\w*(USE|WITH|ENABLE)_(ROCM|HIP)_*|HIP_ENABLED")
+# A port by hipify-perl bypasses the project's own HIP layer, and so sets none of its switches.
+TORCH_SWITCH = re.compile("USE_ROCM")
 # What nvcc defines for an H100 with CUDA 12.8, to see which branch a guard was written to take.
 NVIDIA_GATES = {
     name: Macro(value)

@@ -17,7 +17,7 @@ from gpu_doctor.hardware.targets import Target
 from gpu_doctor.hipify_audit.cpp.expressions import Macro, evaluate, expand, tokenize
 from gpu_doctor.hipify_audit.cpp.headers import HeaderFinder
 from gpu_doctor.hipify_audit.cpp.lexer import Directive, Lexed, lex
-from gpu_doctor.hipify_audit.cpp.predefined import NVIDIA_GATES, ROCM_SWITCH, hip_macros
+from gpu_doctor.hipify_audit.cpp.predefined import NVIDIA_GATES, hip_macros
 from gpu_doctor.hipify_audit.cpp.symbols import is_nvidia_header
 from gpu_doctor.hipify_audit.source import Unreadable, read_source
 
@@ -85,7 +85,8 @@ class Unit:
 
 
 class Preprocessor:
-    def __init__(self, target: Target, finder: HeaderFinder, defines: Macros) -> None:
+    def __init__(self, target: Target, finder: HeaderFinder, defines: Macros, switches: re.Pattern[str]) -> None:
+        self._switches = switches  # taken as defined
         always, self._on_device = hip_macros(target)
         self.predefined = {**always, **defines}
         self._by_itself = functools.cache(lambda condition: self._decide(condition, self.predefined))
@@ -170,14 +171,33 @@ class Preprocessor:
     def _decide(self, condition: str, macros: Macros) -> tuple[set[str], bool, bool]:
         """The macros that a condition tests, whether it holds under HIP, and whether it does under nvcc."""
         names: set[str] = set()
-        holds = for_nvcc = _holds(condition, macros, names)
+        holds = for_nvcc = self._holds(condition, macros, names)
         if not names.isdisjoint(NVIDIA_GATES):
-            for_nvcc = _holds(condition, {**macros, **NVIDIA_GATES})
+            for_nvcc = self._holds(condition, {**macros, **NVIDIA_GATES})
         if not names.isdisjoint(self._on_device):
             # Host and device code are both compiled, but only the device pass minds what the target lacks.
-            on_device = _holds(condition, {**macros, **self._on_device})
+            on_device = self._holds(condition, {**macros, **self._on_device})
             holds = for_nvcc = on_device or (holds and "__HIP_NO_IMAGE_SUPPORT" not in names)
         return names, holds, for_nvcc
+
+    def _holds(self, condition: str, macros: Macros, seen: set[str] | None = None) -> bool:
+        tokens = expand(tokenize(condition), macros, seen)
+        return bool(evaluate(tokens, functools.partial(self._value_in_condition, macros)))
+
+    def _value_in_condition(self, macros: Macros, name: str) -> int | None:
+        function, _, argument = name.rstrip(")").partition("(")
+        if function == "defined":
+            return macros[argument] is not None if argument in macros else self._is_assumed(argument, macros)
+        if function == "__has_include":
+            return not is_nvidia_header(argument.strip("<>"))
+        return None if argument else self._is_assumed(name, macros)
+
+    def _is_assumed(self, name: str, macros: Macros) -> bool:
+        return name not in macros and bool(self._switches.fullmatch(name))
+
+    def assumed_switches(self, unit: Unit) -> list[str]:
+        macros = {**self.predefined, **unit.macros}
+        return sorted(name for name in unit.tested if self._is_assumed(name, macros))
 
     def _define(self, unit: Unit, directive: Directive) -> None:
         match = _DEFINE.match(directive.rest)
@@ -254,17 +274,3 @@ def _relevant(macros: Macros, names: set[str]) -> Macros:
             macro = found[name] = macros[name]
             pending += tokenize(macro.body) if macro else ()
     return found
-
-
-def _holds(condition: str, macros: Macros, seen: set[str] | None = None) -> bool:
-    tokens = expand(tokenize(condition), macros, seen)
-    return bool(evaluate(tokens, functools.partial(_value_in_condition, macros)))
-
-
-def _value_in_condition(macros: Macros, name: str) -> int | None:
-    function, _, argument = name.rstrip(")").partition("(")
-    if function == "defined":
-        return macros[argument] is not None if argument in macros else bool(ROCM_SWITCH.fullmatch(argument))
-    if function == "__has_include":
-        return not is_nvidia_header(argument.strip("<>"))
-    return None if argument else name not in macros and bool(ROCM_SWITCH.fullmatch(name))
