@@ -23,6 +23,8 @@ _GIVES_UP = re.compile(
 _ONLY_A_HINT = re.compile(
     r"(?i)griddep|GridDependency|ProgrammaticLaunch|nanosleep|prefetch|__syncwarp|^\s*(?:printf|assert)\b"
 )
+_ATTRIBUTE = re.compile(r"(?:__launch_bounds__|__maxnreg__|__attribute__)\s*\([^;{}]*\)")
+_NEEDS_RECENT_GPU = re.compile(r"__CUDA_ARCH__\W*?(?:>=?|==)\s*(?:[789]\d\d|\d{4})\b")
 _STATEMENTS = ("if", "for", "while", "switch", "constexpr", "operator")
 _STORE = re.compile(r"(?:\]|\*\s*\w+|->\w+)\s*[-+*/|&]?=(?!=)|\breturn\s+[^;\s]|\batomic")
 
@@ -83,6 +85,8 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
     at, undefined = guard.directive.start, f"{gate} is not defined under HIP, so"
     lost, instead = _body(file.unit, meant), _body(file.unit, taken)
     function, is_arch = file.function_at(at), gate == "__CUDA_ARCH__"
+    if _ATTRIBUTE.fullmatch(lost) and (not instead or _ATTRIBUTE.fullmatch(instead)):
+        return None
     if not function and meant and not instead and re.search(r'#\s*include\s*"', file.unit.lexed.code[at : meant.end]):
         return Hit(at, f"{undefined} the project's header here is left out", False, Impact.BUILD)
     if instead:
@@ -122,6 +126,18 @@ def _judge(file: CppFile, guard: Branch, gate: str, meant: Branch | None, taken:
     return None
 
 
+def _written_for_other_gpus(file: CppFile) -> Iterator[Hit]:
+    """Functions that are empty on an H100 too, and so do not diverge, because they are for an A100 or a B200."""
+    for chain in file.unit.conditionals:
+        guard, at = chain[0], chain[0].directive.start
+        if any(each.taken or each.taken_by_nvcc for each in chain) or not _NEEDS_RECENT_GPU.search(guard.condition):
+            continue
+        function, lost = file.function_at(at), _body(file.unit, guard)
+        is_empty = function and not file.code[function.opening : function.end].strip("{} \t\n\\")
+        if function and is_empty and lost and not _ONLY_A_HINT.search(file.text[at : guard.end]):
+            yield Hit(at, f"__CUDA_ARCH__ is not defined under HIP, so the work of {function.name} is dropped")
+
+
 @rule(
     "audit.cuda-arch-guard",
     "wrong-result",
@@ -137,7 +153,8 @@ def arch_guard(file: CppFile) -> Hits:
 
     `>=` is then false and `<` is true. The kernel may end up empty, and still launch without an error.
     """
-    return filter(None, (_judge(file, *each) for each in _diverging(file.unit) if each.gate == "__CUDA_ARCH__"))
+    yield from filter(None, (_judge(file, *each) for each in _diverging(file.unit) if each.gate == "__CUDA_ARCH__"))
+    yield from _written_for_other_gpus(file) if "__CUDA_ARCH__" in file.unit.tested else ()
 
 
 @rule(

@@ -40,6 +40,8 @@ LOOK_ALIKES = [
     "#define __syncwarp()\n#define __grid_constant__\n__global__ void k(const __grid_constant__ int n) { __syncwarp(); }",
     "#define COPY(...) cudaMemcpyToSymbolAsync(a, b, __VA_ARGS__)\nvoid f() { COPY(4, 0, kind); }",
     "__device__ int f(unsigned long long m, uint64_t w) { return __ffsll(m) + __ffsll((long long)w); }",
+    "template <class T>\n#if __CUDA_ARCH__ >= 700\n__launch_bounds__(128)\n#endif\n__global__ void k(T* x) { f(x); }",
+    kernel("#if __CUDA_ARCH__ == 800\n work_around();\n#endif"),
     "#define UNUSED(v) __shfl_sync(0xffffffff, v, 0)",
     kernel("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600\n v = 0;\n#endif"),
     kernel("#if __CUDA_ARCH__ >= 900\n cudaGridDependencySynchronize();\n#endif"),
@@ -119,6 +121,14 @@ def test_look_alikes_are_quiet(tmp_path, code):
             "dynamic-lds",
         ),
         ("void f(float* d, float* h) { cudaHostGetDevicePointer(&d, h, 0); }", "missing-overload"),
+        (
+            "__global__ void k() {\n#if __CUDA_ARCH__ >= 800 && __CUDA_ARCH__ < 900\nrun();\n#endif\n}",
+            "cuda-arch-guard",
+        ),
+        (
+            "__global__ void k() {\n#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ >= 1000)\nrun();\n#endif\n}",
+            "cuda-arch-guard",
+        ),
         ("void f(float* h) { cudaMemcpyToSymbolAsync(table, h, 4); }", "missing-overload"),
         ("__device__ int f(unsigned long m) { return __ffsll(~m); }", "ambiguous-intrinsic"),
     ],
