@@ -17,6 +17,7 @@ _HIP_HAS = {
     "atomicMax": "float|double",
     "atomicSub": "float|double",
 }
+_ADDED_VECTORS = ("double3", "double4", "longlong3", "longlong4")  # which the first toolkits lacked
 _HALVES = {"half", "__half", "half2", "__half2"}
 _DEVICE_MATHS = (
     "rsqrtf",
@@ -50,7 +51,7 @@ def register_keyword(file: CppFile) -> Hits:
     "audit.redefines-builtin",
     "build",
     fix="Put the definition under #ifndef __HIP_PLATFORM_AMD__, or test HIP_VERSION.",
-    words=[*_HIP_HAS, "__syncwarp", "warpSize"],
+    words=[*_HIP_HAS, "__syncwarp", "warpSize", *_ADDED_VECTORS],
     example=Example(
         "__device__ float atomicMax(float* x, float v) { return v; }",
         "#ifndef __HIP_PLATFORM_AMD__\n__device__ float atomicMax(float* x, float v) { return v; }\n#endif",
@@ -72,6 +73,9 @@ def redefinitions(file: CppFile) -> Hits:
     for declared in file.all_declarations("warpSize") if "warpSize" in file.words else ():
         if file.code.startswith("warpSize", declared.at) and declared.value and file.is_global(declared.at):
             yield Hit(declared.at, "HIP already defines a global warpSize", fix="Give the constant another name.")
+    for at, name in file.find(_ADDED_VECTORS):
+        if re.search(rf"struct\s+{name}\s*\{{", file.code[max(0, at - 8) : at + 24]) and file.is_global(at):
+            yield Hit(at, f"HIP already defines {name}")
 
 
 @rule(

@@ -187,7 +187,7 @@ class Preprocessor:
     def _value_in_condition(self, macros: Macros, name: str) -> int | None:
         function, _, argument = name.rstrip(")").partition("(")
         if function == "defined":
-            return macros[argument] is not None if argument in macros else self._is_assumed(argument, macros)
+            return macros.get(argument) is not None or argument == "__has_include" or self._is_assumed(argument, macros)
         if function == "__has_include":
             return not is_nvidia_header(argument.strip("<>"))
         return None if argument else self._is_assumed(name, macros)
