@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.results import Finding, Impact, Reason, Status
+from gpu_doctor.hipify_audit.cpp.lexer import lex
 from gpu_doctor.hipify_audit.scanner import Located, Scanned, unreadable_hit
-from gpu_doctor.hipify_audit.source import Unreadable, brief, words_in
+from gpu_doctor.hipify_audit.source import Unreadable, brief, read_source, words_in
 from gpu_doctor.hipify_audit.walk import text_or_nothing
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def merge(results: Iterable[Scanned], files: Mapping[str, str]) -> dict[str, Sca
 
 def _drop_unused(merged: Mapping[str, Scanned], files: Mapping[str, str]) -> None:
     """A header from outside the audited paths is judged on what the audited files use of it."""
-    words_of = functools.cache(lambda path: words_in(text_or_nothing(path)))
+    words_of = functools.cache(_words_in_code)
     for path in merged.keys() - files.keys():
         merged[path].hits = [
             hit
@@ -59,6 +60,13 @@ def _drop_unused(merged: Mapping[str, Scanned], files: Mapping[str, str]) -> Non
             if not hit.woken_by
             or any(other != path and not hit.woken_by.isdisjoint(words_of(other)) for other in merged)
         ]
+
+
+def _words_in_code(path: str) -> set[str]:
+    try:
+        return words_in(lex(read_source(path)).code)
+    except Unreadable:
+        return set()  # already a finding
 
 
 def _reachable(roots: set[str], merged: Mapping[str, Scanned]) -> set[str]:

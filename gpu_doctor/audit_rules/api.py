@@ -202,4 +202,7 @@ def pasted_names(file: CppFile) -> Hits:
         # A project may define each CUDA name that it uses as the HIP one.
         if pasted and directive.name == "define" and sum(name.startswith(pasted[1]) for name in file.unit.macros) < 5:
             at = offsets_of(pasted[1], file.code, directive.start, directive.end)[0]
-            yield Hit(at, f"{pasted[1]}## builds a CUDA name that is never translated", certain=len(pasted[1]) > 2)
+            macro = directive.rest.partition("(")[0]
+            is_idle = file.is_header and all(file.macro_at(use) is directive for use in offsets_of(macro, file.code))
+            message = f"{pasted[1]}## builds a CUDA name that is never translated"
+            yield Hit(at, message, certain=len(pasted[1]) > 2, woken_by=frozenset([macro]) if is_idle else None)

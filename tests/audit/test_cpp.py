@@ -334,3 +334,9 @@ def test_no_rule_breaks_on_nonsense(tmp_path_factory, fragments):
         tmp_path_factory.mktemp("nonsense"), {"k.cu": "__global__ void f() {" + " ".join(fragments)}, rocm="6.4"
     )
     assert {each.id for each in report.findings if each.status == "error"} <= {"audit.unreadable"}
+
+
+@pytest.mark.parametrize(("use", "expected"), [("// cu(Init(0));", []), ("cu(Init(0));", ["h.h:1 pasted-api-name"])])
+def test_a_comment_does_not_use_a_headers_macro(tmp_path, use, expected):
+    files = {"h.h": "#define cu(call) cu##call\n", "k.cu": f'#include "h.h"\nvoid f() {{\n{use}\n}}'}
+    assert places(report_on(tmp_path, files, paths=["k.cu"])) == expected
