@@ -132,6 +132,8 @@ def _written_for_other_gpus(file: CppFile) -> Iterator[Hit]:
         guard, at = chain[0], chain[0].directive.start
         if any(each.taken or each.taken_by_nvcc for each in chain) or not _NEEDS_RECENT_GPU.search(guard.condition):
             continue
+        if not file.code[max(0, at - 2000) : at].rstrip().endswith("{"):
+            continue  # which spares most files a search for their functions
         function, lost = file.function_at(at), _body(file.unit, guard)
         is_empty = function and not file.code[function.opening : function.end].strip("{} \t\n\\")
         if function and is_empty and lost and not _ONLY_A_HINT.search(file.text[at : guard.end]):
