@@ -10,7 +10,7 @@ from gpu_doctor.hipify_audit.source import offsets_of
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
 _LAMBDA_OR_CLASS = re.compile(r"\[[&=\w, ]*\]\s*(?:__\w+\s*)*[({]|\b(?:struct|class)\s+\w+\s*\{")
-_ENDS_PROTOTYPE = re.compile(r"\s*\([^(){};]*\)[\w\s]*;")
+_PROTOTYPE = re.compile(r"\b(\w+)\s*\([^(){};]*\)[\w\s]*;")
 _LOOK_BACK = 20_000
 
 
@@ -28,10 +28,29 @@ def bare_return(file: CppFile) -> Hits:
         if code.rfind("void", start, at) > code.rfind("\n}", start, at):
             continue  # which spares most files a search for their functions
         function = file.function_at(at)
-        if function and not file.macro_at(at) and not _LAMBDA_OR_CLASS.search(code, function.opening, at):
-            result = tokenize(function.head.partition("(")[0])
-            if size_of(result) and {"void", "template", "<"}.isdisjoint(result):
-                yield Hit(at, f"{function.name} must return a value")
+        result = tokenize(function.head.partition("(")[0]) if function else []
+        has_result = size_of(result) and {"void", "template", "<"}.isdisjoint(result)
+        if (
+            function
+            and has_result
+            and not file.macro_at(at)
+            and not _LAMBDA_OR_CLASS.search(code, function.opening, at)
+        ):
+            yield Hit(at, f"{function.name} must return a value")
+
+
+def _host_prototypes(file: CppFile, names: set[str]) -> dict[tuple[str, int], int]:
+    """The place of each, by name and number of commas. A name that any prototype may give to the device is left out."""
+    edges = [0, *(edge for function in file.functions for edge in (function.start, function.end)), len(file.code)]
+    found, unsure = {}, set()
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        for match in _PROTOTYPE.finditer(file.code, start, end):
+            if match[1] in names and not file.macro_at(match.start()):
+                found[match[1], match[0].count(",")] = match.start()
+                head = expand(tokenize(text_before(file.code, match.start(), ";{}")), file.macros)
+                if any(word.isupper() or word in ("__device__", "=") for word in head):
+                    unsure.add(match[1])
+    return {key: at for key, at in found.items() if key[0] not in unsure}
 
 
 @rule(
@@ -46,17 +65,11 @@ def bare_return(file: CppFile) -> Hits:
 )
 def qualifiers_differ(file: CppFile) -> Hits:
     """A function is declared for the host, and then defined as __host__ __device__."""
-    for function in file.functions:
-        if "__host__" not in function.head or "__device__" not in function.head or not function.name.isidentifier():
-            continue
-        prototypes = [
-            (expand(tokenize(text_before(file.code, at, ";{}")), file.macros), match[0].count(","))
-            for at in offsets_of(function.name, file.code, 0, function.start)[:8]
-            if (match := _ENDS_PROTOTYPE.match(file.code, at + len(function.name)))
-            and not file.function_at(at)
-            and not file.macro_at(at)
-            and (f"::{function.name}" in function.head or (file.is_global(at) and file.is_global(function.start)))
-        ]
-        is_unknown = any(word.isupper() or word in ("__device__", "=") for head, _ in prototypes for word in head)
-        if not is_unknown and any(commas == function.head.count(",") for _, commas in prototypes):
+    both = [function for function in file.functions if "__host__" in function.head and "__device__" in function.head]
+    prototypes = _host_prototypes(file, {function.name for function in both}) if both else {}
+    for function in both:
+        at = prototypes.get((function.name, function.head.count(",")), function.start)
+        if at < function.start and (
+            f"::{function.name}" in function.head or (file.is_global(at) and file.is_global(function.start))
+        ):
             yield Hit(function.opening, f"{function.name} was declared without __host__ __device__", certain=False)
