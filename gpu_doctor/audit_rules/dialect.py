@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gpu_doctor.hipify_audit.cpp.expressions import tokenize
+from gpu_doctor.hipify_audit.cpp.expressions import HALVES, tokenize
 from gpu_doctor.hipify_audit.cpp.structure import split_arguments, text_before
 from gpu_doctor.hipify_audit.source import brief
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
@@ -18,7 +18,6 @@ _HIP_HAS = {
     "atomicSub": "float|double",
 }
 _ADDED_VECTORS = ("double3", "double4", "longlong3", "longlong4")  # which the first toolkits lacked
-_HALVES = {"half", "__half", "half2", "__half2"}
 _DEVICE_MATHS = (
     "rsqrtf",
     "rsqrt",
@@ -220,7 +219,7 @@ def host_maths(file: CppFile) -> Hits:
     "audit.half-operators",
     "build",
     fix="Use __hadd and the like, or pass -U__HIP_NO_HALF_OPERATORS__ and -U__HIP_NO_HALF_CONVERSIONS__.",
-    words=_HALVES,
+    words=HALVES,
 )
 def half_operators(file: CppFile) -> Hits:
     """torch's extension builder turns off the operators of __half."""
@@ -231,7 +230,7 @@ def half_operators(file: CppFile) -> Hits:
     for match in re.finditer(rf"{operand}\s*[-+*/]=?\s*{operand}", file.code) if names else ():
         types = [file.type_of(match[group], match.start()) for group in (1, 3)]
         if all(
-            _HALVES.intersection(words) and ("*" in words) == bool(match[group])
+            HALVES.intersection(words) and ("*" in words) == bool(match[group])
             for words, group in zip(types, (2, 4), strict=True)
         ):
             yield Hit(

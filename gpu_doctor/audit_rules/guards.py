@@ -185,8 +185,7 @@ def version_guard(file: CppFile) -> Hits:
 )
 def dropped_function(file: CppFile) -> Hits:
     """A function is used, but its definition sits under a guard that only nvcc passes."""
-    near = (file.unit.headers.get(each.path or "") for each in file.unit.includes)
-    for unit in (file.unit, *filter(None, near)):
+    for unit in (file.unit, *file.unit.direct_headers):
         dropped = _dropped_functions(unit)
         for at, name in file.find([name for name in file.words & dropped.keys() if not file.is_own(name)]):
             if file.code[at - 1] not in ".>" and re.match(r"\s*[(<]", file.code[at + len(name) : at + len(name) + 9]):

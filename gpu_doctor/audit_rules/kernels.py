@@ -184,14 +184,7 @@ def device_linking(file: CppFile) -> Hits:
     """A kernel calls a device function that is defined in another source file."""
     if file.is_header or "__global__" not in file.words:
         return
-    near = [
-        file.code,
-        *(
-            file.unit.headers[each.path].lexed.code
-            for each in file.unit.includes
-            if each.path in file.unit.headers and each.path
-        ),
-    ]
+    near = [file.code, *(header.lexed.code for header in file.unit.direct_headers)]
     everywhere = [file.code, *(header.lexed.code for header in file.unit.headers.values())]
     for name in sorted({name for code in near for name in _PROTOTYPE.findall(code)} & file.words):
         defined = re.compile(rf"{name}\s*(?:<[^;(){{}}]*>\s*)?\((?:[^;(){{}}]|\([^;()]*\))*\)[\s\w]*[{{:]")

@@ -6,7 +6,7 @@ import functools
 import re
 from collections import Counter
 
-from gpu_doctor.hipify_audit.cpp.expressions import size_of
+from gpu_doctor.hipify_audit.cpp.expressions import HALVES, size_of
 from gpu_doctor.hipify_audit.cpp.symbols import Hipify, symbols
 from gpu_doctor.plugin import CppFile, Example, Hit, Hits, rule
 
@@ -26,7 +26,6 @@ CUDA_ONLY_COUNTS = {
 _COUNTS = CUDA_ONLY_COUNTS | {f"hip{name[4:]}": counts for name, counts in CUDA_ONLY_COUNTS.items() if "cuda" in name}
 del _COUNTS["hipGetDriverEntryPoint"]  # hipify makes hipGetProcAddress of it, and HIP's own is another function
 _INSTEAD = {"EventCreate": "Call hipEventCreateWithFlags.", "GraphInstantiate": "Call hipGraphInstantiateWithFlags."}
-_HALVES = {"half", "__half", "half2", "__half2"}
 _CACHE_HINTS = ("__ldcs", "__ldcg", "__ldca")
 _CAST_BY_PERL = {
     f"cuda{name}": 0
@@ -105,7 +104,7 @@ def cache_hints(file: CppFile) -> Hits:
     """HIP has __ldcs, __ldcg and __ldca only for half types, though hipify counts them as supported."""
     for call in file.calls([name for name in _CACHE_HINTS if name in file.words and not file.is_own(name)]):
         pointee = file.type_of("".join(call.arguments[:1]), call.at)
-        if _HALVES.isdisjoint(pointee):
+        if HALVES.isdisjoint(pointee):
             yield Hit(call.at, f"HIP has {call.name} only for __half and __half2", certain=size_of(pointee) is not None)
 
 
@@ -160,7 +159,7 @@ def legacy_blas(file: CppFile) -> Hits:
 def atomic_types(file: CppFile) -> Hits:
     """Atomics on types that HIP has no overload for: half and vector atomicAdd, and 16-bit atomicCAS before ROCm 7."""
     lacking = {
-        "atomicAdd": _HALVES | {"float2", "float4", "__nv_bfloat16", "nv_bfloat16", "__nv_bfloat162", "nv_bfloat162"}
+        "atomicAdd": HALVES | {"float2", "float4", "__nv_bfloat16", "nv_bfloat16", "__nv_bfloat162", "nv_bfloat162"}
     }
     if file.target.rocm < (7, 0):
         lacking["atomicCAS"] = {"short", "uint16_t", "ushort"}

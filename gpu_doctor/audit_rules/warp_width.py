@@ -123,7 +123,7 @@ def _loop_covers_32(file: CppFile, function: Function, operation: LaneOperation)
         return bool(declared and is_halved and file.value(declared.value, declared.at) == 16)
     first, test = file.value(loops[-1][1], operation.at), re.fullmatch(r"\s*\w+\s*(<=?)(.+)", loops[-1][2])
     if "<<" in distance:  # the loop counts steps, not lanes
-        return bool(test) and file.value(test[2], operation.at) == (5 if test[1] == "<" else 4) if test else first == 4
+        return file.value(test[2], operation.at) == (5 if test[1] == "<" else 4) if test else first == 4
     return file.value(test[2], operation.at) == (32 if test[1] == "<" else 16) if test else first == 16
 
 

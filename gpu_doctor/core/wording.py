@@ -20,3 +20,7 @@ def gibibytes(size: int | None) -> str:
 
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip()
+
+
+def first_paragraph(text: str) -> str:
+    return " ".join(text.partition("\n\n")[0].split())

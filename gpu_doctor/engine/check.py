@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_doctor.core.results import Finding, Level, Measurement, Owner, Reason, Status
+from gpu_doctor.core.wording import first_paragraph
 from gpu_doctor.hardware.models import Vendor
 
 Outcome = Finding
@@ -40,7 +41,7 @@ class Check:
 
     @property
     def summary(self) -> str:
-        return " ".join(self.explanation.partition("\n\n")[0].split())
+        return first_paragraph(self.explanation)
 
     @property
     def kind(self) -> str:

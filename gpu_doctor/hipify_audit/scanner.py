@@ -24,7 +24,7 @@ from gpu_doctor.hipify_audit.cpp.symbols import Hipify, outlook
 from gpu_doctor.hipify_audit.notebook import Part, split_notebook
 from gpu_doctor.hipify_audit.python_file import PythonFile
 from gpu_doctor.hipify_audit.rule import Rule
-from gpu_doctor.hipify_audit.source import Hit, SourceFile, Unreadable, brief, read_source
+from gpu_doctor.hipify_audit.source import Hit, SourceFile, Unreadable, brief, count_lines, read_source
 
 UNREADABLE = "audit.unreadable"
 _EXCERPT_LENGTH = 200
@@ -95,7 +95,7 @@ class Scanner:
                 self._scan_cpp(job, result)
             else:
                 text = read_source(job.path)
-                result.lines = text.count("\n") + (text[-1:] not in "\n")
+                result.lines = count_lines(text)
                 if job.kind == "notebook":
                     self._scan_notebook(text, result)
                 else:

@@ -47,6 +47,10 @@ def read_source(path: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def count_lines(text: str) -> int:
+    return text.count("\n") + (text[-1:] not in "\n")
+
+
 def words_in(text: str) -> set[str]:
     """The identifiers and numbers. This is several times as fast as a regular expression."""
     return set(text.encode().translate(_SPLIT_WORDS).decode().split())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpu_doctor.core.results import Finding, Impact, Report, Status
-from gpu_doctor.core.wording import count
+from gpu_doctor.core.wording import count, first_paragraph
 
 FILE_CLASSES = {
     "nothing_found": "with nothing found",
@@ -17,8 +17,12 @@ FILE_CLASSES = {
 _STATUSES, _IMPACTS = list(Status), [*Impact, None]
 
 
+def _shown_status(finding: Finding) -> Status:
+    return Status.ERROR if finding.is_gap else finding.status
+
+
 def _rank(finding: Finding) -> tuple[int, int]:
-    return _STATUSES.index(Status.ERROR if finding.is_gap else finding.status), _IMPACTS.index(finding.impact)
+    return _STATUSES.index(_shown_status(finding)), _IMPACTS.index(finding.impact)
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,11 @@ class Group:
 
     @property
     def label(self) -> str:
-        return "error" if self.findings[0].is_gap else self.findings[0].status
+        return _shown_status(self.findings[0])
 
     @property
     def summary(self) -> str:
-        return " ".join(self.text.partition("\n\n")[0].split())
+        return first_paragraph(self.text)
 
     @property
     def extent(self) -> str:
@@ -66,7 +70,7 @@ def page_data(report: Report) -> dict[str, Any]:
     def row(finding: Finding) -> list[int]:
         note = "; ".join(filter(None, (finding.detail, finding.waiver)))
         cells = (
-            "error" if finding.is_gap else finding.status,
+            _shown_status(finding),
             finding.impact,
             finding.path,
             finding.message,

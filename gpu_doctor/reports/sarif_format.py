@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from gpu_doctor import __version__
 from gpu_doctor.core.results import Finding, Report, Status
+from gpu_doctor.core.wording import first_paragraph
 
 _LEVELS = {Status.FAIL: "error", Status.WARN: "warning", Status.INFO: "note"}
 
@@ -38,7 +39,7 @@ def _rule(rule: str, report: Report) -> dict[str, Any]:
     text = report.rules.get(rule) or rule
     return {
         "id": rule,
-        "shortDescription": {"text": " ".join(text.partition("\n\n")[0].split())},
+        "shortDescription": {"text": first_paragraph(text)},
         "fullDescription": {"text": " ".join(text.split())},
     }
 

@@ -23,6 +23,7 @@ SIZES = {
     }.items()
     for name in names.split()
 }
+HALVES = {"half", "__half", "half2", "__half2"}
 _BINARY: dict[str, tuple[int, Callable[[int, int], int]]] = {
     "||": (1, lambda a, b: bool(a or b)), "&&": (2, lambda a, b: bool(a and b)),
     "|": (3, operator.or_), "^": (4, operator.xor), "&": (5, operator.and_),

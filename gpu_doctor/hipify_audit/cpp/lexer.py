@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from gpu_doctor.hipify_audit.source import Unreadable
+from gpu_doctor.hipify_audit.source import Unreadable, count_lines
 
 # Every closing mark is optional, so that a missing one cannot make the scan quadratic.
 _NOT_CODE = re.compile(
@@ -52,7 +52,7 @@ def lex(text: str) -> Lexed:
         if name in ("include", "error"):
             rest = text[match.start(2) : end]
         directives.append(Directive(start, end, name, rest.replace("\\\n", " ").strip()))
-    return Lexed(code, directives, text.count("\n") + (text[-1:] not in "\n"), strings)
+    return Lexed(code, directives, count_lines(text), strings)
 
 
 def blank(code: str, spans: list[tuple[int, int]]) -> str:

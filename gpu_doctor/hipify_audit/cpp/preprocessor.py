@@ -76,6 +76,10 @@ class Unit:
     fault: tuple[int, str] | None = None
     _memo: dict[object, Any] = field(default_factory=dict)
 
+    @property
+    def direct_headers(self) -> list[Unit]:
+        return [self.headers[each.path] for each in self.includes if each.path and each.path in self.headers]
+
     def remember(self, key: object, work_out: Callable[[], T]) -> T:
         """Keeps what rules learn about a header for the next file that includes it."""
         if key not in self._memo:
