@@ -89,6 +89,10 @@ def add_compiled(compiled: Compiled, scanned: Mapping[str, Scanned]) -> None:
             else hit
             for hit in own.hits
         ]
+    elif not any(error.path in scanned for error in compiled.errors):
+        # Such an error may have stopped the compiler before it reached this file's own code.
+        message = f"not compiled: {os.path.basename(compiled.errors[0].path)} has errors, and is left out of the audit"
+        own.hits.append(Located(1, _COMPILER, Status.SKIP, message))
     for error in compiled.errors:
         if (file := scanned.get(error.path)) is None:
             continue

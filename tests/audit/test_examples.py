@@ -69,6 +69,14 @@ def test_compile_confirms_findings_and_adds_what_the_rules_miss(tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
 
 
+@needs_compiler
+def test_a_file_that_fails_in_an_excluded_header_is_no_pass(tmp_path):
+    write(tmp_path / "vendor/broken.h", "int broken = undeclared;\n")
+    write(tmp_path / "k.cu", '#include "vendor/broken.h"\n')
+    run = doctor("audit", ".", "--compile", "--exclude", "vendor", "--json", "-", cwd=tmp_path)
+    assert (run.code, run["audit.compiler-error"]["status"]) == (3, "skip")
+
+
 def test_compile_without_a_compiler_is_a_usage_error(tmp_path):
     run = doctor("audit", ".", "--compile", cwd=tmp_path, HIPCC="/no/hipcc")
     assert (run.code, "needs hipcc" in run.stderr) == (2, True)
