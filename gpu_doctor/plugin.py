@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from gpu_doctor.hipify_audit.python_file import PythonFile
     from gpu_doctor.hipify_audit.rule import Example, Hits, rule
     from gpu_doctor.hipify_audit.source import Hit
+    from gpu_doctor.images.image import Image
     from gpu_doctor.inventory.gpus import Gpu
     from gpu_doctor.inventory.host import Host
     from gpu_doctor.inventory.node import Node
     from gpu_doctor.inventory.occupancy import Occupancy
+    from gpu_doctor.inventory.software import Software
     from gpu_doctor.inventory.stack import Stack
+    from gpu_doctor.inventory.tree import Tree
 
 AMD, NVIDIA = Vendor.AMD, Vendor.NVIDIA
 _HOMES = {
@@ -41,11 +44,14 @@ _HOMES = {
     "hipify_audit.python_file": "PythonFile",
     "hipify_audit.rule": "Example Hits rule",
     "hipify_audit.source": "Hit",
+    "images.image": "Image",
     "inventory.gpus": "Gpu",
     "inventory.host": "Host",
     "inventory.node": "Node",
     "inventory.occupancy": "Occupancy",
+    "inventory.software": "Software",
     "inventory.stack": "Stack",
+    "inventory.tree": "Tree",
 }
 
 __all__ = [
@@ -61,6 +67,7 @@ __all__ = [
     "Hit",
     "Hits",
     "Host",
+    "Image",
     "Impact",
     "Level",
     "Measurement",
@@ -75,9 +82,11 @@ __all__ = [
     "PythonFile",
     "Reason",
     "Runtime",
+    "Software",
     "Stack",
     "Status",
     "System",
+    "Tree",
     "check",
     "fail",
     "info",

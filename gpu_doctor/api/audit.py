@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gpu_doctor import __version__
 from gpu_doctor.api import audit_findings, audit_summary
+from gpu_doctor.api.baseline import read_baseline
 from gpu_doctor.audit_rules import AUDIT_RULES
 from gpu_doctor.core.config import Config, path_matches
 from gpu_doctor.core.redact import redact
@@ -46,7 +47,7 @@ def audit(
     every_rule = [check for check in catalog.checks.values() if isinstance(check, Rule)]
     selection.validate([rule.id for rule in every_rule], catalog)
     rules = [rule for rule in every_rule if not selection.exclusion(rule)]
-    known = audit_findings.read_baseline(baseline) if baseline else set()
+    known = read_baseline(baseline, "audit") if baseline else set()
     if compile:
         from gpu_doctor.hipify_audit.compiler import Compiler
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpu_doctor.core.errors import InputError
+from gpu_doctor.api.baseline import IN_BASELINE
 from gpu_doctor.core.results import Finding, Impact, Reason, Status
 from gpu_doctor.hipify_audit.cpp.lexer import lex
 from gpu_doctor.hipify_audit.scanner import Located, Scanned, unreadable_hit
@@ -21,7 +19,6 @@ from gpu_doctor.hipify_audit.walk import text_or_nothing
 if TYPE_CHECKING:
     from gpu_doctor.hipify_audit.compiler import Compiled
 
-IN_BASELINE = "in the baseline"
 _COMPILER = "audit.compiler-error"
 
 
@@ -158,20 +155,3 @@ def findings(
                 excerpt=hit.excerpt or None,
                 fingerprint=fingerprint,
             )
-
-
-def read_baseline(path: Path) -> set[str]:
-    try:
-        run = json.loads(path.read_bytes())
-        if run["command"] != "audit":
-            raise InputError(f"--baseline {path} is a run of `{run['command']}`, not of `audit`")
-        # What was suppressed then is new once its suppression is gone.
-        return {
-            each["fingerprint"]
-            for each in run["findings"]
-            if "fingerprint" in each and each.get("waiver") in (None, IN_BASELINE)
-        }
-    except OSError as error:
-        raise InputError(f"--baseline {path}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"--baseline {path} is not the output of `gpu-doctor audit --json`") from error

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpu_doctor.api.audit_findings import IN_BASELINE
+from gpu_doctor.api.baseline import IN_BASELINE
 from gpu_doctor.core.results import Finding, Impact, Status
 from gpu_doctor.hardware.targets import Target
 from gpu_doctor.hipify_audit.cpp.symbols import OLDEST_KNOWN_ROCM

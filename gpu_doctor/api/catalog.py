@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_doctor.audit_rules import AUDIT_RULES
-from gpu_doctor.checks import NODE_CHECKS
+from gpu_doctor.checks import CHECKS
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.engine.catalog import Catalog, load_catalog
 from gpu_doctor.engine.check import Check
 
 
 def all_checks(plugins: Sequence[Path] = ()) -> Catalog:
-    return load_catalog([*NODE_CHECKS, *AUDIT_RULES], plugins)
+    return load_catalog([*CHECKS, *AUDIT_RULES], plugins)
 
 
 def find_check(check_id: str, plugins: Sequence[Path] = ()) -> Check:

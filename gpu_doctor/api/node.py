@@ -10,22 +10,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_doctor.api import node_summary
-from gpu_doctor.checks import NODE_CHECKS
+from gpu_doctor.checks import CHECKS
 from gpu_doctor.core.config import Config
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.redact import gpu_variables, redact
 from gpu_doctor.core.results import Reason, Report, timestamp
 from gpu_doctor.core.system import System
 from gpu_doctor.engine.catalog import load_catalog
-from gpu_doctor.engine.check import Check, skip
+from gpu_doctor.engine.check import Subject, skip
 from gpu_doctor.engine.devices import Options, Runtime, read_runtime
 from gpu_doctor.engine.facts import Facts
 from gpu_doctor.engine.runner import Progress, Runner
 from gpu_doctor.engine.selection import Selection
 from gpu_doctor.engine.workers import Workers
 from gpu_doctor.inventory.host import Host, read_host
+from gpu_doctor.inventory.loader import Loader
 from gpu_doctor.inventory.node import Node, read_node
+from gpu_doctor.inventory.software import Software
+from gpu_doctor.inventory.software_reader import SoftwareReader
 from gpu_doctor.inventory.stack import Stack, choose_python, read_stack
+from gpu_doctor.inventory.tree import FolderTree, Tree
+from gpu_doctor.inventory.tunable_files import ResultFiles, read_result_files
 
 
 def check_node(
@@ -42,8 +47,8 @@ def check_node(
     started, clock = timestamp(), time.monotonic()
     if not sysroot.is_dir():
         raise InputError(f"--sysroot {sysroot}: no such folder")
-    catalog = load_catalog(NODE_CHECKS, plugins)
-    checks = [check for check in catalog.checks.values() if type(check) is Check]
+    catalog = load_catalog(CHECKS, plugins)
+    checks = catalog.checks_of(Subject.NODE)
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
     system = System(sysroot, tool_seconds=config.timeouts.tool)
@@ -89,6 +94,9 @@ def _facts(system: System, workers: Workers, options: Options, config: Config) -
         torch = facts[Stack].torch
         return read_node(system, torch.vendor if torch else None)
 
+    def software(facts: Facts) -> Software:
+        return SoftwareReader(facts[Tree], facts[Loader], facts[Stack], facts[Host]).read(facts[Node].vendor)
+
     return Facts(
         {
             System: lambda _: system,
@@ -96,7 +104,11 @@ def _facts(system: System, workers: Workers, options: Options, config: Config) -
             Options: lambda _: options,
             Workers: lambda _: workers,
             Host: lambda _: read_host(system),
-            Stack: lambda _: read_stack(system, workers.python),
+            Tree: lambda _: FolderTree(),
+            Stack: lambda facts: read_stack(system, facts[Tree], workers.python),
+            Loader: lambda facts: Loader(facts[Tree], facts[Host], workers.python),
+            Software: software,
+            ResultFiles: lambda facts: read_result_files(facts[Tree], facts[Host]),
             Node: node,
             Runtime: lambda facts: read_runtime(workers, facts[Node], facts[Host], options),
         }

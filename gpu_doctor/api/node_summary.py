@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpu_doctor import __version__
-from gpu_doctor.checks.compile import TRITON_PACKAGES
+from gpu_doctor.checks.compile_setup import TRITON_PACKAGES
 from gpu_doctor.core.results import Finding, Level, Reason, Status
 from gpu_doctor.core.tables import version_key
 from gpu_doctor.core.wording import count, some

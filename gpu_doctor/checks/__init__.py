@@ -1,3 +1,7 @@
 """The built-in checks, by family. They are loaded just as plugins are."""
 
-NODE_CHECKS = [f"{__name__}.{family}" for family in ("gpu", "health", "stack", "eager", "compile", "bench", "tune")]
+_MODULES = """
+    image gpu health stack gpu_code linkage driver_libraries variables image_driver
+    eager compile_setup compile bench tune tune_files
+"""
+CHECKS = [f"{__name__}.{module}" for module in _MODULES.split()]

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 
 from gpu_doctor.hardware.software import Wheel, choose_wheel, cuda_driver_floor
+from gpu_doctor.inventory.host import Extent
 from gpu_doctor.plugin import NVIDIA, Host, Node, Stack
+
+NO_TORCH = "torch is not installed"
 
 
 def pip_install(stack: Stack, arguments: str) -> str:
+    if not stack.python:
+        return f"pip install {arguments}"
     python = shlex.quote(stack.python)
     if stack.externally_managed:
         return f"{python} -m venv ~/torch-env && . ~/torch-env/bin/activate && pip install {arguments}"
@@ -42,6 +48,25 @@ def install_torch(node: Node, stack: Stack, host: Host) -> str:
 
 
 def install_system_packages(host: Host, debian: str, rpm: str) -> str:
-    if host.package_manager in (None, "apt-get"):
-        return f"sudo apt-get install {debian}"
-    return f"sudo {host.package_manager} install {rpm}"
+    manager = host.package_manager or "apt-get"
+    packages = debian if manager == "apt-get" else rpm
+    if host.extent is Extent.NODE:
+        return f"sudo {manager} install {packages}"
+    return f"RUN {'apt-get update && ' if manager == 'apt-get' else ''}{manager} install -y {packages}"
+
+
+def unset(host: Host, *variables: str) -> str:
+    names = " ".join(variables)
+    return f"unset {names}" if host.extent is Extent.NODE else f"Remove {names} from the Dockerfile's ENV lines."
+
+
+def device_wheels(stack: Stack, archs: Iterable[str]) -> str:
+    names = dict.fromkeys(
+        f"{kind}-device-{arch.partition(':')[0]}" for arch in archs for kind in ("amd-torch", "rocm-sdk")
+    )
+    return f"{pip_install(stack, ' '.join(names))}  # from the index that torch came from"
+
+
+def about_torch(stack: Stack) -> dict[str, str]:
+    """The fields that tie a finding to torch, and so to the layer that brought it."""
+    return {"package": "torch", "path": f"{stack.torch.location}/version.py"} if stack.torch else {}

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 
-from gpu_doctor.checks.fixes import install_torch, pip_install, wheel_for
+from gpu_doctor.checks.fixes import NO_TORCH, about_torch, device_wheels, install_torch, pip_install, unset, wheel_for
 from gpu_doctor.core.system import Access
 from gpu_doctor.core.tables import version_key
 from gpu_doctor.core.wording import count, last_line, some
 from gpu_doctor.engine.check import KERNEL_LAUNCHES, TORCH_IMPORTS
 from gpu_doctor.engine.known_errors import explained
-from gpu_doctor.hardware.architectures import covers, gfx_name
+from gpu_doctor.hardware.architectures import as_presented, covers, shown_arch
 from gpu_doctor.hardware.software import cuda_driver_floor
+from gpu_doctor.inventory.host import Extent
 from gpu_doctor.inventory.node import whole_gpu
 from gpu_doctor.plugin import (
     AMD,
@@ -88,13 +88,16 @@ def visibility(node: Node) -> Outcome:
     return ok(f"{shown} with {masks}" if masks else shown)
 
 
-@check("stack.torch")
+@check("stack.torch", on="both")
 def torch_installed(stack: Stack, node: Node, host: Host) -> Outcome:
     """The examined Python starts and has torch.
 
     --python chooses it. The default is the doctor's own interpreter if that has torch, else the active environment's,
-    else python3 on PATH.
+    else python3 on PATH. In an image it is the one that the image's command or PATH would run, and there need be none.
     """
+    if host.extent is not Extent.NODE:
+        python = f" on Python {stack.python_version}" if stack.python_version else ""
+        return ok(f"torch {stack.torch.version}{python}") if stack.torch else skip(NO_TORCH)
     if stack.failure:
         message = f"{stack.python} {stack.failure}: {last_line(stack.evidence or '')}".rstrip(": ")
         return fail(message, fix="Name a working Python 3.9 or later with --python.", detail=stack.evidence)
@@ -110,7 +113,7 @@ def torch_installed(stack: Stack, node: Node, host: Host) -> Outcome:
     return ok(f"torch {stack.torch.version} on Python {stack.python_version}")
 
 
-@check("stack.torch-build", needs="stack.torch")
+@check("stack.torch-build", needs="stack.torch", on="both")
 def torch_build(stack: Stack, node: Node, host: Host) -> Outcome:
     """torch was built for the vendor of these GPUs.
 
@@ -118,17 +121,22 @@ def torch_build(stack: Stack, node: Node, host: Host) -> Outcome:
     without the GPU.
     """
     if node.vendor is None or stack.torch is None:
-        return skip("no GPU")
+        return skip(NO_TORCH if node.vendor else "no GPU")
     if stack.torch.version == "unknown":
-        return skip(f"{stack.torch.location} has no readable version.py", Reason.UNAVAILABLE)
+        return _unread(f"{stack.torch.location} has no readable version.py", host)
     built = f"torch {stack.torch.version} is a {stack.torch.kind} build"
     if stack.torch.vendor is not node.vendor:
         needed = f"{node.vendor.upper()} GPUs need a {node.vendor.platform} build"
-        return fail(f"{built}, but {needed}", fix=install_torch(node, stack, host))
+        return fail(f"{built}, but {needed}", fix=install_torch(node, stack, host), **about_torch(stack))
     return ok(built)
 
 
-@check("stack.architecture", needs="stack.torch-build")
+def _unread(message: str, host: Host) -> Outcome:
+    """On a node the tests that follow make up for it; in an image nothing does."""
+    return skip(message, Reason.UNAVAILABLE, required=host.extent is not Extent.NODE)
+
+
+@check("stack.architecture", needs="stack.torch-build", on="both")
 def architecture(stack: Stack, node: Node, host: Host) -> Outcomes:
     """torch has kernels for each GPU's architecture.
 
@@ -137,27 +145,37 @@ def architecture(stack: Stack, node: Node, host: Host) -> Outcomes:
     """
     gpus, torch = node.visible_gpus or node.compute_gpus, stack.torch
     if not gpus or torch is None:
-        yield skip("no GPU")
+        yield skip(NO_TORCH if gpus else "no GPU")
         return
-    override = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", host.environ.get("HSA_OVERRIDE_GFX_VERSION", ""))
-    claimed = gfx_name(*map(int, override.groups())) if override and node.vendor is AMD else None
-    archs = {gpu.id: arch for gpu in gpus if (arch := claimed or gpu.arch)}
-    if not torch.archs or not archs:
-        yield skip("the architectures of torch or of the GPUs could not be read", Reason.UNAVAILABLE)
+    archs = {gpu.id: as_presented(gpu.arch, host.environ) for gpu in gpus if gpu.arch}
+    if not archs:
+        yield _unread("the architectures of the GPUs could not be read", host)
         return
-    lacking = {gpu_id: arch for gpu_id, arch in archs.items() if not covers(torch.archs, arch)}
-    fix = "unset HSA_OVERRIDE_GFX_VERSION" if claimed else install_torch(node, stack, host)
-    has = f"it was built for {' '.join(torch.archs)}"
+    if not torch.archs and not torch.is_split:
+        yield _unread(f"torch has no GPU code in a known layout under {torch.location}/lib", host)
+        return
+    shown = {gpu_id: shown_arch(arch, torch.archs) for gpu_id, arch in archs.items()}
+    lacking = {gpu_id: shown[gpu_id] for gpu_id, arch in archs.items() if not covers(torch.archs, arch)}
+    fix, has = install_torch(node, stack, host), f"it was built for {' '.join(torch.archs)}"
+    if node.vendor is AMD and "HSA_OVERRIDE_GFX_VERSION" in host.environ:
+        fix = unset(host, "HSA_OVERRIDE_GFX_VERSION")
+    elif torch.is_split:
+        fix, has = (
+            device_wheels(stack, lacking.values()),
+            f"its kpack archives hold {' '.join(torch.archs) or 'nothing'}",
+        )
     if len(lacking) == len(gpus):
-        yield fail(f"torch {torch.version} has no kernels for {some(lacking.values())}; {has}", fix=fix)
+        yield fail(
+            f"torch {torch.version} has no kernels for {some(lacking.values())}; {has}", fix=fix, **about_torch(stack)
+        )
     elif lacking:
         for gpu_id, arch in lacking.items():
             yield fail(f"torch {torch.version} has no kernels for {arch}; {has}", fix=fix, device=gpu_id)
     else:
-        yield ok(f"torch has kernels for {some(archs.values())}")
+        yield ok(f"torch has kernels for {some(shown.values())}")
 
 
-@check("stack.driver-version", needs=(*_GPU_ANSWERS, "stack.torch-build", "stack.architecture"))
+@check("stack.driver-version", needs=(*_GPU_ANSWERS, "stack.torch-build", "stack.architecture"), on="both")
 def driver_version(stack: Stack, node: Node, host: Host) -> Outcome:
     """The driver is new enough for torch's CUDA or ROCm.
 
@@ -168,20 +186,26 @@ def driver_version(stack: Stack, node: Node, host: Host) -> Outcome:
         return skip("no GPU build of torch")
     driver, runtime = node.survey.driver, stack.torch.runtime
     supported = driver.supports(runtime)
+    if driver.version is None and host.extent is not Extent.NODE:
+        return skip("no --driver was given")
     if supported is None:
         return skip(f"what driver {driver.version or 'this'} supports is not known here", Reason.UNAVAILABLE)
     if supported:
         return ok(f"driver {driver.version} runs {stack.torch.kind}")
     fix = install_torch(node, stack, host)
     if node.vendor is AMD:
-        message = f"AMD supports amdgpu {driver.version} only up to ROCm {driver.newest_rocm}, and torch has {runtime}"
-        return warn(message, fix=f"{fix}\nOr upgrade the driver: sudo amdgpu-install --usecase=dkms")
+        supports = f"AMD supports ROCm {' to '.join(driver.rocm_window)} on amdgpu {driver.version}"
+        if version_key(runtime) > version_key(driver.rocm_window[1]):
+            fix += "\nOr upgrade the driver: sudo amdgpu-install --usecase=dkms"
+        return warn(f"{supports}, and torch has {runtime}", fix=fix, **about_torch(stack))
     floor = cuda_driver_floor(runtime)
     needed = f"driver {floor} or later" if floor else "a newer driver"
     if wheel_for(node, stack, host):
         fix += f"\nOr keep this torch and install {needed}."
     return fail(
-        f"driver {driver.version} is too old: torch was built for CUDA {runtime}, which needs {needed}", fix=fix
+        f"driver {driver.version} is too old: torch was built for CUDA {runtime}, which needs {needed}",
+        fix=fix,
+        **about_torch(stack),
     )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gpu_doctor.cli.options import PATH, judging_options
+from gpu_doctor.cli.options import baseline_option, judging_options
 
 
 @click.command()
@@ -22,7 +22,7 @@ from gpu_doctor.cli.options import PATH, judging_options
 @click.option("--compile-commands", metavar="FILE", help="A compile_commands.json.  [default: the nearest]")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders.")
 @click.option("--compile", "with_compiler", is_flag=True, help="Confirm the findings with hipcc, on a scratch copy.")
-@click.option("--baseline", type=PATH, metavar="RUN.json", help="Fail only on findings that this run did not have.")
+@baseline_option
 @click.option("--all", "everything", is_flag=True, help="Print every finding, not the first few of each rule.")
 @judging_options("json", "html", "sarif", "junit", "markdown")
 def audit(

@@ -16,7 +16,7 @@ def list_checks(plugins: tuple[Path, ...]) -> int:
     catalog = all_checks(plugins)
     width = max(map(len, catalog.checks))
     for check in catalog.checks.values():
-        click.echo(f"{click.style(check.id.ljust(width), bold=True)}  {check.kind:<12}  {check.summary}")
+        click.echo(f"{click.style(check.id.ljust(width), bold=True)}  {check.kind:<15}  {check.summary}")
     for error in catalog.errors:
         click.echo(f"gpu-doctor: {error.id}: {error.message}", err=True)
     return 3 if catalog.errors else 0

@@ -14,6 +14,9 @@ PATH = click.Path(path_type=Path)
 plugin_option = click.option(
     "--plugin", "plugins", type=PATH, multiple=True, metavar="FILE", help="Load checks from a Python file."
 )
+baseline_option = click.option(
+    "--baseline", type=PATH, metavar="RUN.json", help="Fail only on findings that this run did not have."
+)
 
 
 def _globs(name: str, help: str) -> Callable[[Command], Command]:

@@ -58,6 +58,24 @@ def gpu_variables(environ: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def without_arguments(command: str) -> str:
+    """A shell command less what may be a secret that no shape gives away: settings' values, logins and piped text."""
+    word = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
+    command = re.sub(
+        rf"(?<![\w-])([\w-]+)=(?!=)({word})",
+        lambda setting: f"{setting[1]}={REDACTED}" if _SECRET_NAME.search(setting[1].replace("-", "_")) else setting[0],
+        command,
+    )
+    for before in (
+        r"(?:-u|--user|-H|--header)[ =](?=\S*:)",
+        r"(?:login|sshpass)\b[^;&|]*?-p ?",
+        r"echo (?:-[ne] )?",
+        "printf ",
+    ):
+        command = re.sub(rf"((?<!\S){before}){word}", rf"\1{REDACTED}", command)
+    return re.sub(rf"(https?://[^\s?]*\?){word}", rf"\1{REDACTED}", command)
+
+
 def redact(value: T, environ: Mapping[str, str]) -> T:
     """A copy of `value` with every string inside it made safe to show."""
     known = {

@@ -87,6 +87,10 @@ class Finding:
     line: int | None = None
     impact: Impact | None = None
     excerpt: str | None = None
+    package: str | None = None
+    variable: str | None = None  # the environment variable at fault
+    layer: str | None = None  # the digest of the image layer that brought the problem
+    step: str | None = None  # and the build step that did
     fingerprint: str | None = None  # the same for as long as the line's text is, wherever in its file it moves
 
     @property

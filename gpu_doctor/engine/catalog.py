@@ -11,14 +11,14 @@ import importlib.util
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.results import Finding
-from gpu_doctor.engine.check import Check, broken
+from gpu_doctor.engine.check import Check, Subject, broken
 
 ENTRY_POINT_GROUP = "gpu_doctor.plugins"
 
@@ -45,6 +45,13 @@ class Catalog:
         for check in found:
             if self.checks.setdefault(check.id, check) is not check:
                 self.errors.append(broken(f"plugin {name} reuses the id {check.id}", id=finding_id, fix=fix))
+
+    def checks_of(self, subject: Subject) -> list[Check]:
+        """A prerequisite that only the other subject has, such as a loaded driver, is dropped."""
+        own = {
+            id: each for id, each in self.checks.items() if type(each) is Check and each.on in (subject, Subject.BOTH)
+        }
+        return [replace(each, needs=tuple(need for need in each.needs if need in own)) for each in own.values()]
 
     def drop_unrunnable(self) -> None:
         """Turns checks whose prerequisites are unknown, or go round in a circle, into errors."""

@@ -6,10 +6,10 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_doctor.core.results import Finding, Level, Measurement, Owner, Reason, Status
+from gpu_doctor.core.results import Finding, Level, Measurement, Owner, Reason, Status, Word
 from gpu_doctor.core.wording import first_paragraph
 from gpu_doctor.hardware.models import Vendor
 
@@ -19,6 +19,14 @@ Judge = Callable[..., Outcome | Outcomes]
 
 TORCH_IMPORTS = "stack.torch-import"
 KERNEL_LAUNCHES = "eager.launch"
+
+
+class Subject(Word):
+    """What a check examines."""
+
+    NODE = "node"
+    IMAGE = "image"
+    BOTH = "both"
 
 
 class Findings(list[Finding]):
@@ -34,6 +42,7 @@ class Check:
     level: Level
     vendor: Vendor | None
     owner: Owner
+    on: Subject = field(default=Subject.NODE, kw_only=True)
 
     @property
     def explanation(self) -> str:
@@ -45,11 +54,11 @@ class Check:
 
     @property
     def kind(self) -> str:
-        return self.level
+        return {Subject.NODE: self.level, Subject.IMAGE: "image", Subject.BOTH: f"{self.level}, image"}[self.on]
 
     @property
     def help(self) -> str:
-        facts = {"Level": self.level, "Only for": self.vendor and self.vendor.upper(), "Needs": ", ".join(self.needs)}
+        facts = {"Level": self.kind, "Only for": self.vendor and self.vendor.upper(), "Needs": ", ".join(self.needs)}
         return "\n".join([self.explanation, "", *(f"{name}: {value}" for name, value in facts.items() if value)])
 
     def takes(self, fact: type) -> bool:
@@ -63,6 +72,7 @@ def check(
     level: Level | str = Level.QUICK,
     vendor: Vendor | str | None = None,
     owner: Owner | str = Owner.USER,
+    on: Subject | str = Subject.NODE,
 ) -> Callable[[Judge], Check]:
     """Makes a check of a function. Its parameters' types name the facts that it gets; its docstring is its help."""
     if not isinstance(id, str) or not re.fullmatch(r"[a-z][a-z0-9-]*\.[a-z0-9][a-z0-9-]*", id):
@@ -75,7 +85,16 @@ def check(
         for gate in filter(None, (getattr(fact, "gate", None) for fact in facts.values())):
             prerequisites += [gate] if gate != id else []
             lowest = Level.STANDARD if lowest is Level.QUICK else lowest  # the quick level never imports torch
-        return Check(id, judge, facts, tuple(prerequisites), lowest, Vendor(vendor) if vendor else None, Owner(owner))
+        return Check(
+            id,
+            judge,
+            facts,
+            tuple(prerequisites),
+            lowest,
+            Vendor(vendor) if vendor else None,
+            Owner(owner),
+            on=Subject(on),
+        )
 
     return declare
 

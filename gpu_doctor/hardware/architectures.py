@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _CUDA_TARGET = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")
 # From the generic processor table in LLVM's AMDGPUUsage.
@@ -14,6 +14,7 @@ _GENERIC_TARGETS = {
     "gfx10-3-generic": r"gfx103.",
     "gfx11-generic": r"gfx11[05].",
     "gfx12-generic": r"gfx120.",
+    "amdgcnspirv": r"gfx.+",  # compiled for the GPU when it is loaded
 }
 
 
@@ -27,13 +28,36 @@ def runs_on(code: str, arch: str) -> bool:
     """Whether code built for `code` (sm_80, compute_90, gfx942:xnack-) loads on a GPU of architecture `arch`."""
     device, target = capability(arch), _CUDA_TARGET.fullmatch(code)
     if device is None or target is None:
-        processor = code.partition(":")[0]
-        return processor == arch or bool(re.fullmatch(_GENERIC_TARGETS.get(processor, "(?!)"), arch))
+        return _hip_runs_on(code, arch)
     built = (int(target[2]), int(target[3]))
     if target[4] == "a":
         return device == built
     is_portable_ptx = target[1] == "compute" and not target[4]
     return device >= built and (is_portable_ptx or device[0] == built[0])
+
+
+def _hip_runs_on(code: str, arch: str) -> bool:
+    (built, *needs), (processor, *has) = code.split(":"), arch.split(":")
+    if any(need[:-1] == feature[:-1] and need != feature for need in needs for feature in has):
+        return False
+    return built == processor or bool(re.fullmatch(_GENERIC_TARGETS.get(built, "(?!)"), processor))
+
+
+def as_presented(arch: str, environ: Mapping[str, str]) -> str:
+    """The target id for which the runtime will look for code. Instinct cards have SRAM ECC on and XNACK off."""
+    processor, *given = arch.split(":")
+    if not processor.startswith("gfx"):
+        return arch
+    if override := re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", environ.get("HSA_OVERRIDE_GFX_VERSION", "")):
+        processor = gfx_name(*map(int, override.groups()))
+    usual = ["sramecc+", "xnack+" if environ.get("HSA_XNACK") == "1" else "xnack-"] if processor[3] == "9" else []
+    return ":".join([processor, *{feature[:-1]: feature for feature in (*usual, *given)}.values()])
+
+
+def shown_arch(arch: str, codes: Iterable[str]) -> str:
+    """A target id's features are worth naming only when they are why the code does not run."""
+    processor = arch.partition(":")[0]
+    return arch if covers(codes := list(codes), processor) and not covers(codes, arch) else processor
 
 
 def covers(codes: Iterable[str], arch: str) -> bool:

@@ -71,3 +71,42 @@ nvidia_blocks:
 
 # Graphics inside a desktop or laptop processor.
 integrated: [gfx902, gfx909, gfx90c, gfx1033, gfx1035, gfx1036, gfx1037, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153]
+
+# What --target takes: a pattern for the name in lower case, with no spaces or maker. Architectures are from NVIDIA's
+# "CUDA GPUs" page and ROCm's GPU specifications. `brand` is as NVIDIA_REQUIRE_CUDA names it; the default is a data
+# centre card, the kind on which cuda-compat works.
+targets:
+  - {name: "p100", arch: sm_60}
+  - {name: "p40?", arch: sm_61}
+  - {name: "v100s?", arch: sm_70}
+  - {name: "t4", arch: sm_75}
+  - {name: "a[18]00|a30", arch: sm_80}
+  - {name: "a10g?|a16|a2|a40", arch: sm_86}
+  - {name: "l40?s?|l20", arch: sm_89}
+  - {name: "h[128]00|h20", arch: sm_90}
+  - {name: "gh200", arch: sm_90, machine: aarch64}
+  - {name: "b[12]00", arch: sm_100}
+  - {name: "gb200", arch: sm_100, machine: aarch64}
+  - {name: "b300", arch: sm_103}
+  - {name: "gb300", arch: sm_103, machine: aarch64}
+  - {name: "gb10|(dgx)?spark", arch: sm_121, machine: aarch64, brand: unknown}
+  - {name: "(gtx)?10[5-8]0(ti)?", arch: sm_61, brand: geforce}
+  - {name: "(rtx)?20[6-8]0(ti|super)?", arch: sm_75, brand: geforce}
+  - {name: "(rtx)?30[5-9]0(ti)?", arch: sm_86, brand: geforce}
+  - {name: "(rtx)?40[6-9]0(ti)?(super)?", arch: sm_89, brand: geforce}
+  - {name: "(rtx)?50[5-9]0(ti)?", arch: sm_120, brand: geforce}
+  - {name: "(rtx)?a[2456][05]00", arch: sm_86, brand: nvidiartx}
+  - {name: "(rtx)?[2456][05]00ada", arch: sm_89, brand: nvidiartx}
+  - {name: "(rtx)?pro[456][05]00(blackwell)?", arch: sm_120, brand: nvidiartx}
+  - {name: "mi[56]0", arch: gfx906}
+  - {name: "mi100", arch: gfx908}
+  - {name: "mi2[15]0x?|mi200", arch: gfx90a}
+  - {name: "mi3(00[ax]?|08x|25x?)", arch: gfx942}
+  - {name: "mi35[05]x?", arch: gfx950}
+  - {name: "rdna2|(rx)?6[89][05]0(xt)?|(pro)?w6800", arch: gfx1030}
+  - {name: "rdna3?|(rx)?7900(xtx?|gre)?|(pro)?w7[89]00", arch: gfx1100}
+  - {name: "(rx)?7[78]00(xt)?", arch: gfx1101}
+  - {name: "(rx)?7600(xt)?", arch: gfx1102}
+  - {name: "strixhalo", arch: gfx1151}
+  - {name: "(rx)?9060(xt)?", arch: gfx1200}
+  - {name: "rdna4|(rx)?9070(xt)?|(aipro)?r9700", arch: gfx1201}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpu_doctor.core.tables import load_table, version_key
 from gpu_doctor.hardware.architectures import covers
@@ -20,21 +21,72 @@ def cuda_driver_floor(runtime: str) -> str | None:
     return floor
 
 
+class Toolkit(NamedTuple):
+    cuda: str
+    driver: str
+    ptx: str
+
+
+def toolkits() -> list[Toolkit]:
+    """Oldest first."""
+    return [Toolkit(*row) for row in _table("cuda_toolkits")]
+
+
+def toolkit_for_ptx(ptx: tuple[int, ...]) -> Toolkit | None:
+    return next((toolkit for toolkit in toolkits() if version_key(toolkit.ptx) >= ptx), None)
+
+
+def first_toolkit(arch: str) -> Toolkit:
+    return next(toolkit for toolkit in toolkits() if toolkit.cuda == _table("first_cuda").get(arch, "11.0"))
+
+
+def driver_key(version: str) -> tuple[float, ...]:
+    """For ordering NVIDIA drivers. A bare branch, such as 580, stands for its newest release."""
+    key = version_key(version)
+    return (*key, math.inf) if len(key) == 1 else key
+
+
+def amdgpu_releases() -> list[str]:
+    return list(_table("amdgpu_releases"))
+
+
 @dataclass(frozen=True)
 class Driver:
     vendor: Vendor
     version: str | None = None
     cuda: str | None = None  # what nvidia-smi says that it supports, which takes cuda-compat into account
+    release: str | None = None  # of amdgpu, where that is known and not the module's version
+
+    @classmethod
+    def named(cls, version: str) -> Driver:
+        """One that is not on this machine. NVIDIA's branches have three digits, and amdgpu's releases fewer."""
+        key = version_key(version)
+        if key[0] < 100:
+            release = ".".join(map(str, (*key, 0)[:2]))
+            return cls(Vendor.AMD, version, release=release if release in amdgpu_releases() else None)
+        older = [toolkit.cuda for toolkit in toolkits() if version_key(toolkit.driver) <= driver_key(version)]
+        return cls(Vendor.NVIDIA, version, older[-1] if older else "10.2")
 
     @property
-    def newest_rocm(self) -> str | None:
-        newest: str | None = _table("amdgpu_modules").get(self.version, {}).get("newest_rocm")
-        return newest
+    def rocm_window(self) -> list[str]:
+        """The oldest and newest ROCm that it supports; empty if they are not known."""
+        release = self.release or _table("amdgpu_modules").get(self.version)
+        window: list[str] = _table("amdgpu_releases").get(release, [])
+        return window
+
+    def compiles(self, ptx: tuple[int, ...]) -> bool | None:
+        cuda = self.cuda or (Driver.named(self.version).cuda if self.version and version_key(self.version) else None)
+        if cuda is None:
+            return None
+        if needed := toolkit_for_ptx(ptx):
+            return version_key(cuda) >= version_key(needed.cuda)
+        return None if version_key(cuda) >= version_key(toolkits()[-1].cuda) else False
 
     def supports(self, runtime: str) -> bool | None:
         """Whether it runs this version of CUDA or ROCm; None when that is not known."""
         if self.vendor is Vendor.AMD:
-            return version_key(runtime)[:2] <= version_key(self.newest_rocm) if self.newest_rocm else None
+            window = list(map(version_key, self.rocm_window))
+            return window[0] <= version_key(runtime)[:2] <= window[1] if window else None
         if self.cuda:
             return version_key(runtime)[0] <= version_key(self.cuda)[0]
         floor = cuda_driver_floor(runtime)

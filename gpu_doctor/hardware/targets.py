@@ -7,17 +7,8 @@ from dataclasses import dataclass
 
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.hardware.architectures import fp8_flavour
+from gpu_doctor.hardware.named_gpus import find_gpu
 
-# From ROCm's GPU hardware specifications.
-_PRODUCTS = {
-    r"mi100": "gfx908",
-    r"mi2[15]0x?|mi200": "gfx90a",
-    r"mi3(00[ax]?|08x|25x?)": "gfx942",
-    r"mi35[05]x?": "gfx950",
-    r"rdna2|(rx)?6[89][05]0(xt)?|w6800": "gfx1030",
-    r"rdna3?|(rx)?7900(xtx?|gre)?|w7[89]00": "gfx1100",
-    r"rdna4|(rx)?9070(xt)?|r9700": "gfx1201",
-}
 _ARCHS = r"gfx(908|90a|942|950|103[0-6]|11[05][0-3]|120[01])"
 
 
@@ -49,8 +40,8 @@ class Target:
 
 
 def parse_target(name: str, rocm: str) -> Target:
-    wanted = re.sub(r"amd|instinct|radeon|[\s_-]", "", name.lower().partition(":")[0])
-    arch = next((arch for product, arch in _PRODUCTS.items() if re.fullmatch(product, wanted)), wanted)
+    gpu = find_gpu(name.partition(":")[0])
+    arch = gpu.processor if gpu else ""
     if not re.fullmatch(_ARCHS, arch):
         raise InputError(f"--target {name!r} is not a known AMD GPU; try mi300x, mi250x, mi355x, gfx942 or gfx1100")
     release = re.fullmatch(r"([0-9]{1,2})(?:\.([0-9]{1,2}))?(?:\.[0-9]+)?", rocm.strip())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from gpu_doctor.core.system import Access
@@ -62,6 +63,10 @@ class Gpu:
     @property
     def passed_through(self) -> bool:
         return self.kernel_driver == "vfio-pci"
+
+    @property
+    def is_data_centre(self) -> bool:
+        return not re.search("GeForce|RTX|Quadro|TITAN", self.name or "", re.IGNORECASE)
 
     @property
     def label(self) -> str:

@@ -7,7 +7,23 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gpu_doctor.core.results import Word
 from gpu_doctor.core.system import System
+
+PACKAGE_MANAGERS = ("apt-get", "dnf", "yum", "zypper")
+
+
+class Extent(Word):
+    """How much of a running system is under examination."""
+
+    NODE = "node"
+    IMAGE = "image"  # everything but the GPUs and their driver
+    ENVIRONMENT = "environment"  # packages with no operating system around them, such as a virtual environment
+    PIECE = "piece"  # one wheel or library
+
+    @property
+    def has_system(self) -> bool:
+        return self in (Extent.NODE, Extent.IMAGE)
 
 
 @dataclass(frozen=True)
@@ -21,11 +37,16 @@ class Host:
     available_bytes: int | None
     package_manager: str | None
     environ: Mapping[str, str] = field(repr=False)
+    extent: Extent = Extent.NODE
+    folder: str = "/"  # where relative paths start
+
+    @property
+    def search_path(self) -> str:
+        return self.environ.get("PATH", os.defpath)
 
 
 def read_host(system: System) -> Host:
     uname = os.uname()
-    distribution = re.search(r'^PRETTY_NAME="?([^"\n]+)', system.read("/etc/os-release") or "", re.MULTILINE)
     cpu = re.search(r"^model name\s*: (.+)", system.read("/proc/cpuinfo") or "", re.MULTILINE)
     available = re.search(r"^MemAvailable: *(\d+) kB", system.read("/proc/meminfo") or "", re.MULTILINE)
     limits = (int(available[1]) << 10 if available else None, system.read_int("/sys/fs/cgroup/memory.max"))
@@ -33,10 +54,16 @@ def read_host(system: System) -> Host:
         name=uname.nodename,
         kernel=system.read("/proc/sys/kernel/osrelease") or uname.release,
         machine=uname.machine,
-        distribution=distribution[1] if distribution else None,
+        distribution=distribution_name(system.read("/etc/os-release")),
         cpu=cpu[1] if cpu else None,
         cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1,
         available_bytes=min(filter(None, limits), default=None),
-        package_manager=next(filter(system.which, ("apt-get", "dnf", "yum", "zypper")), None),
+        package_manager=next(filter(system.which, PACKAGE_MANAGERS), None),
         environ=system.environ,
+        folder=os.path.realpath("/proc/self/cwd"),
     )
+
+
+def distribution_name(os_release: str | None) -> str | None:
+    name = re.search(r'^PRETTY_NAME="?([^"\n]+)', os_release or "", re.MULTILINE)
+    return name[1] if name else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 import json
-import mmap
 import os
 import re
 import sys
@@ -15,14 +14,12 @@ from pathlib import Path
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.system import System
 from gpu_doctor.hardware.models import Vendor
+from gpu_doctor.inventory.kernels import built_for, read_units
+from gpu_doctor.inventory.packages import installed_in
+from gpu_doctor.inventory.tree import Tree
 
 _DESCRIBE = Path(__file__).parents[1] / "probes" / "describe_python.py"
 _ANSWER_MARK = "gpu-doctor-python:"
-# The list behind torch.cuda.get_arch_list() is one string in libtorch_python.so.
-_ARCH_LISTS = {
-    Vendor.NVIDIA: re.compile(rb"\0(sm_\d+[af]?(?: (?:sm|compute)_\d+[af]?)*)\0"),
-    Vendor.AMD: re.compile(rb"\0(gfx[\w:+-]+(?:[ ;]gfx[\w:+-]+)*)\0"),
-}
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,9 @@ class TorchBuild:
     vendor: Vendor | None = None  # None for a CPU build
     runtime: str | None = None  # its CUDA or ROCm version
     archs: tuple[str, ...] = ()  # empty when they could not be read
+    kernel_library: str | None = None
+    hip: str | None = None  # HIP's version, which is not always ROCm's
+    is_split: bool = False  # its kernels come in separate packages, one for each architecture
 
     @property
     def kind(self) -> str:
@@ -46,6 +46,7 @@ class Stack:
     evidence: str | None = None
     torch: TorchBuild | None = None
     packages: Mapping[str, str] = field(default_factory=dict)  # versions by normalised name
+    search_path: tuple[str, ...] = ()
     include_dir: str = ""
     externally_managed: bool = False  # the distribution forbids pip to install into it
 
@@ -69,7 +70,7 @@ def choose_python(system: System, given: str | None) -> str:
     return next(filter(None, map(system.which, [*active, "python3"])), sys.executable)
 
 
-def read_stack(system: System, python: str) -> Stack:
+def read_stack(system: System, files: Tree, python: str) -> Stack:
     answer = system.run(python, str(_DESCRIBE), _ANSWER_MARK)
     _, marked, rest = answer.stdout.rpartition(_ANSWER_MARK)
     if not answer.ok or not marked:
@@ -79,15 +80,16 @@ def read_stack(system: System, python: str) -> Stack:
     return Stack(
         python,
         described["version"],
-        torch=read_torch(system, described["torch"]) if described["torch"] else None,
-        packages=_packages(system, described["path"]),
+        torch=read_torch(files, described["torch"], system.environ) if described["torch"] else None,
+        packages=versions(files, described["path"]),
+        search_path=tuple(described["path"]),
         include_dir=described["include"],
         externally_managed=described["externally_managed"],
     )
 
 
-def read_torch(system: System, location: str) -> TorchBuild:
-    text = system.read(f"{location}/version.py") or ""
+def read_torch(files: Tree, location: str, environ: Mapping[str, str]) -> TorchBuild:
+    text = files.read(f"{location}/version.py") or ""
     values = dict(re.findall(r"""^(\w+)(?: *:[^=\n]*)? *= *['"](\d[^'"]*)['"]""", text, re.MULTILINE))
     version = values.get("__version__", "unknown")
     if "hip" in values:
@@ -96,22 +98,17 @@ def read_torch(system: System, location: str) -> TorchBuild:
         vendor, runtime = Vendor.NVIDIA, values["cuda"]
     else:
         return TorchBuild(version, location)
-    return TorchBuild(version, location, vendor, runtime, _archs(f"{location}/lib/libtorch_python.so", vendor))
+    # Conda keeps the libraries in the environment's own lib folder.
+    name = "libtorch_hip.so" if vendor is Vendor.AMD else "libtorch_cuda.so"
+    library = files.resolve(f"{location}/lib/{name}") or files.resolve(f"{location}/../../../{name}")
+    binary = files.binary(library) if library else None
+    archs = built_for(read_units(files, library, environ)) if library else ()
+    is_split = bool(binary and binary.kpack_reference)
+    return TorchBuild(version, location, vendor, runtime, archs, library, values.get("hip"), is_split)
 
 
-def _archs(library: str, vendor: Vendor) -> tuple[str, ...]:
-    try:
-        with open(library, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            lists = _ARCH_LISTS[vendor].findall(content)
-    except (OSError, ValueError):
-        return ()
-    return tuple(dict.fromkeys(arch for found in lists for arch in re.split("[ ;]", found.decode())))
-
-
-def _packages(system: System, search_path: Sequence[str]) -> dict[str, str]:
-    packages: dict[str, str] = {}
-    for folder in search_path:
-        for entry in system.names_in(folder):
-            if match := re.fullmatch(r"([^-]+)-([^-]+?)(-py.*)?\.(dist|egg)-info", entry):
-                packages.setdefault(re.sub(r"[_.]+", "-", match[1]).lower(), match[2])
-    return packages
+def versions(files: Tree, search_path: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for package in installed_in(files, search_path):
+        found.setdefault(package.name, package.version or "unknown")
+    return found

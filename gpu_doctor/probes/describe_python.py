@@ -14,7 +14,7 @@ torch_spec = importlib.util.find_spec("torch")
 scheme = "posix_prefix"  # as Triton does, because Debian's default scheme points under /usr/local
 description = {
     "version": ".".join(map(str, sys.version_info[:3])),
-    "path": sys.path,
+    "path": [os.path.abspath(folder) for folder in sys.path],
     # A leftover folder with no __init__.py imports as an empty namespace.
     "torch": os.path.dirname(torch_spec.origin) if torch_spec and torch_spec.origin else None,
     "include": sysconfig.get_path("include", scheme),

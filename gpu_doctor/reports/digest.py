@@ -17,15 +17,16 @@ _SEVERITY = list(Status)
 
 @dataclass(frozen=True)
 class Row:
-    """A finding, and every device on which the check said the same."""
+    """A finding, and every device or target for which the check said the same."""
 
     finding: Finding
     devices: tuple[str, ...]
+    targets: tuple[str, ...] = ()
 
     @property
     def where(self) -> str:
         if self.devices in ((), ("cpu",)):
-            return "CPU" if self.devices else ""
+            return "CPU" if self.devices else some(self.targets)
         return f"GPU{'s' if len(self.devices) > 1 else ''} {some(self.devices)}"
 
     @property
@@ -40,14 +41,33 @@ class Row:
 def rows(findings: Iterable[Finding]) -> list[Row]:
     groups: dict[Finding, list[Finding]] = {}
     for finding in findings:
-        groups.setdefault(replace(finding, device=None, detail=None), []).append(finding)
-    return [Row(alike[0], tuple(each.device for each in alike if each.device)) for alike in groups.values()]
+        groups.setdefault(replace(finding, device=None, detail=None, target=None, fingerprint=None), []).append(finding)
+    return [
+        Row(
+            alike[0],
+            tuple(each.device for each in alike if each.device),
+            tuple(each.target for each in alike if each.target),
+        )
+        for alike in groups.values()
+    ]
 
 
 def problems(report: Report) -> list[Row]:
     """Worst first; something untested ranks with a broken check."""
     found = rows(finding for finding in report.findings if finding.is_problem)
     return sorted(found, key=lambda row: _SEVERITY.index(Status.ERROR if row.finding.is_gap else row.finding.status))
+
+
+def places(finding: Finding, report: Report) -> list[tuple[str, str]]:
+    """The file that a problem is in, and the image layer and build step that brought it."""
+    numbers = {layer["digest"]: number for number, layer in enumerate(report.summary.get("layers", ()), 1)}
+    layer = f"{numbers[finding.layer]} ({finding.layer[7:19]})" if finding.layer and finding.layer in numbers else None
+    named = {
+        "File": None if finding.path and finding.path in finding.message else finding.path,
+        "Layer": layer,
+        "Step": finding.step,
+    }
+    return [(label, place) for label, place in named.items() if place]
 
 
 def tally(report: Report) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from gpu_doctor.core.results import Report
-from gpu_doctor.reports import audit_digest, digest
+from gpu_doctor.reports import audit_digest, digest, image_digest
 
 
 def render(report: Report) -> str:
@@ -18,4 +18,6 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template(f"{report.command}.html").render(report=report, digest=digest, audit=audit_digest)
+    return templates.get_template(f"{report.command}.html").render(
+        report=report, digest=digest, audit=audit_digest, image=image_digest
+    )

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from gpu_doctor.core.results import Finding, Report, Status, Verdict
 from gpu_doctor.reports.audit_digest import place
+from gpu_doctor.reports.digest import places
 
 
 def render(report: Report) -> str:
@@ -16,7 +17,7 @@ def render(report: Report) -> str:
         why = "the run was interrupted" if report.interrupted else "nothing was examined"
         findings.append(Finding(id="run.complete", status=Status.ERROR, message=why))
     for finding in findings:
-        name = finding.id + (f" [{where}]" if (where := finding.device or place(finding)) else "")
+        name = finding.id + (f" [{where}]" if (where := _where(finding)) else "")
         case = ElementTree.SubElement(suite, "testcase", classname=finding.id.partition(".")[0], name=name)
         tag = "error" if finding.is_gap else {Status.FAIL: "failure", Status.SKIP: "skipped"}.get(finding.status)
         body = (
@@ -28,6 +29,7 @@ def render(report: Report) -> str:
             f"{finding.status}: {finding.message}",
             finding.fix and f"Fix: {finding.fix}",
             finding.excerpt,
+            *(f"{label}: {text}" for label, text in (() if finding.line else places(finding, report))),
             finding.detail,
         )
         body.text = "\n".join(filter(None, lines))
@@ -36,3 +38,9 @@ def render(report: Report) -> str:
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     ElementTree.indent(suites)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, encoding="unicode") + "\n"
+
+
+def _where(finding: Finding) -> str:
+    if finding.line:
+        return place(finding)
+    return " ".join(filter(None, (finding.device, finding.target, finding.package or finding.variable or finding.path)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from gpu_doctor.core.results import Reason, Report
 from gpu_doctor.core.wording import some
-from gpu_doctor.reports import audit_digest, digest
+from gpu_doctor.reports import audit_digest, digest, image_digest
 
 _FINDINGS_PER_RULE = 20  # a CI summary has a size limit
 
@@ -28,10 +28,11 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def render(report: Report) -> str:
+    subject = image_digest.title(report) if report.command == "image" else report.host
     parts = [
         f"# gpu-doctor {report.command}: {report.verdict.upper()}",
-        _text(f"On {report.host}: {digest.headline(report)}. {digest.tally(report)}."),
-        *(_audit(report) if report.command == "audit" else _node(report)),
+        _text(f"On {subject}: {digest.headline(report)}. {digest.tally(report)}."),
+        *(_audit(report) if report.command == "audit" else _checked(report)),
     ]
     if report.left_out:
         parts += ["## Not checked", "\n".join(f"- {_text(line)}" for line in report.left_out)]
@@ -61,14 +62,18 @@ def _audit(report: Report) -> list[str]:
     return parts
 
 
-def _node(report: Report) -> list[str]:
+def _checked(report: Report) -> list[str]:
     parts = []
     for row in digest.problems(report):
         parts += [_heading(row), _text(f"Seen: {row.message}")]
+        parts += [_text(f"{label}: {place}") for label, place in digest.places(row.finding, report)]
         parts += [_code(row.finding.detail)] if row.finding.detail else []
         parts += ["Fix:", _code(row.finding.fix)] if row.finding.fix else []
     if report.devices:
         parts += ["## Devices", _table(digest.DEVICE_COLUMNS, map(digest.device_cells, report.devices))]
+    if report.command == "image" and (matrix := image_digest.matrix(report)):
+        cells = ([name, *map(image_digest.cell_text, row)] for name, row in matrix)
+        parts += ["## Packages", _table(["Package", *map(_text, image_digest.columns(report))], cells)]
     versions = [(name, value) for name, value in report.versions.items() if value]
     checks = digest.rows(finding for finding in report.findings if finding.reason is not Reason.EXCLUDED)
     parts += ["## Versions", _table(("Part", "Version"), versions), "## Checks"]

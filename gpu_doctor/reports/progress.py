@@ -9,22 +9,37 @@ from typing import Any
 
 
 @contextlib.contextmanager
-def live_progress(whole: str) -> Iterator[Callable[[str | None, str, int, int], None]]:
+def live_progress(whole: str, in_bytes: bool = False) -> Iterator[Callable[[str | None, str, int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import (
+        BarColumn,
+        DownloadColumn,
+        MofNCompleteColumn,
+        Progress,
+        SpinnerColumn,
+        TextColumn,
+        TimeElapsedColumn,
+    )
 
-    columns = (SpinnerColumn(), TextColumn("{task.fields[where]}"), BarColumn(20), MofNCompleteColumn())
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.fields[where]}"),
+        BarColumn(20),
+        DownloadColumn() if in_bytes else MofNCompleteColumn(),
+    )
     columns_after = (TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     tasks: dict[str | None, Any] = {}
     bars = Progress(*columns, *columns_after, console=Console(stderr=True), transient=True)
 
     def update(device: str | None, doing: str, done: int, total: int) -> None:
         if device not in tasks:
-            tasks[device] = bars.add_task(doing, where={None: whole, "cpu": "CPU"}.get(device, f"GPU {device}"))
-        bars.update(tasks[device], description=doing, completed=done, total=total, visible=done < total)
+            tasks[device] = bars.add_task(
+                doing, total=None, where={None: whole, "cpu": "CPU"}.get(device, f"GPU {device}")
+            )
+        bars.update(tasks[device], description=doing, completed=done, total=total or None, visible=done != total)
 
     bars.start()
     try:

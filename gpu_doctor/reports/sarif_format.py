@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +15,8 @@ _LEVELS = {Status.FAIL: "error", Status.WARN: "warning", Status.INFO: "note"}
 
 
 def render(report: Report) -> str:
-    results = [finding for finding in report.findings if finding.path and finding.status in _LEVELS]
+    findings = [_in_image(each, report) for each in report.findings] if report.command == "image" else report.findings
+    results = [finding for finding in findings if finding.path and finding.status in _LEVELS]
     index = {rule: number for number, rule in enumerate(dict.fromkeys(finding.id for finding in results))}
     gaps = [finding for finding in report.findings if finding.is_gap]
     run = {
@@ -33,6 +35,15 @@ def render(report: Report) -> str:
         json.dumps({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
         + "\n"
     )
+
+
+def _in_image(finding: Finding, report: Report) -> Finding:
+    """Code scanning wants a relative path for every result, so a problem with no file is placed on the image."""
+    if not finding.fingerprint:
+        return replace(finding, path=None)
+    step = f" (from `{finding.step}`)" if finding.step else ""
+    path = (finding.path or report.summary["source"]).lstrip("/")
+    return replace(finding, path=path, message=f"{finding.target}: {finding.message}{step}")
 
 
 def _rule(rule: str, report: Report) -> dict[str, Any]:

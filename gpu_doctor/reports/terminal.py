@@ -25,15 +25,23 @@ STYLES = {
 _EVIDENCE_LINES = 6
 
 
-def show(report: Report, console: Console, saved: Path | None) -> None:
+def show_heading(subject: str, report: Report, console: Console) -> None:
     """Everything is passed as Text, so that rich's markup in a message stays text."""
-    console.print(Text.assemble(("gpu-doctor ", "bold"), f"{report.host}  {report.python or ''}"), soft_wrap=True)
+    console.print(Text.assemble(("gpu-doctor ", "bold"), subject), soft_wrap=True)
     console.print(Text(", ".join(f"{name} {value}" for name, value in report.versions.items() if value), "dim"))
+
+
+def show(report: Report, console: Console, saved: Path | None) -> None:
+    show_heading(f"{report.host}  {report.python or ''}", report, console)
     if report.devices:
         table = Table(*digest.DEVICE_COLUMNS, box=None, pad_edge=False, header_style="bold")
         for device in report.devices:
             table.add_row(*map(Text, digest.device_cells(device)))
         console.print(Padding(table, (1, 0, 0, 0), expand=False))
+    show_findings(report, console, saved)
+
+
+def show_findings(report: Report, console: Console, saved: Path | None) -> None:
     console.print()
     _show_checks(report, console)
     for line in report.left_out:
@@ -42,7 +50,7 @@ def show(report: Report, console: Console, saved: Path | None) -> None:
         console.print(Text(f"Report: {saved}"), soft_wrap=True)
     show_verdict(report, console)
     for row in digest.problems(report):
-        _show_problem(row, console)
+        _show_problem(row, report, console)
 
 
 def _show_checks(report: Report, console: Console) -> None:
@@ -54,7 +62,8 @@ def _show_checks(report: Report, console: Console) -> None:
         table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for row in digest.rows(filter(is_listed, report.findings)):
-        where = (f"{row.where}: ", "dim") if row.where not in ("", "CPU") else ""
+        is_for_all = row.where in ("", "CPU") or 0 < len(row.targets) == len(report.summary.get("targets", ()))
+        where = "" if is_for_all else (f"{row.where}: ", "dim")
         table.add_row(Text(row.label, STYLES[row.label]), Text(row.finding.id), Text.assemble(where, row.message))
     if table.rows:
         console.print(table)
@@ -68,13 +77,15 @@ def show_verdict(report: Report, console: Console) -> None:
     console.print(Text(f"{digest.tally(report) or 'no findings'} in {report.seconds:.1f} s", "dim"))
 
 
-def _show_problem(row: digest.Row, console: Console) -> None:
+def _show_problem(row: digest.Row, report: Report, console: Console) -> None:
     finding = row.finding
     about = ", ".join(filter(None, (row.where, finding.owner and f"for: {finding.owner}")))
     console.print()
     console.print(Text.assemble((row.label.upper(), STYLES[row.label]), f" {finding.id}", (f"  {about}", "dim")))
     # Lines are left for the terminal to wrap, so that a command can be copied whole.
     console.print(Text(f"  {row.message}"), soft_wrap=True)
+    for label, place in digest.places(finding, report):
+        console.print(Text(f"  {label}: {place}", "dim"), soft_wrap=True)
     evidence = (finding.detail or "").splitlines()
     is_stack_dump = any("most recent call first" in line for line in evidence)
     for line in evidence[:_EVIDENCE_LINES] if is_stack_dump else evidence[-_EVIDENCE_LINES:]:

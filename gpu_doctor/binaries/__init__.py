@@ -1,0 +1,1 @@
+"""Reads ELF files and the GPU code inside them. Nothing is loaded or run."""

@@ -1,0 +1,1 @@
+"""Opens container images, folders, wheels and libraries as a Tree, without unpacking or running anything."""
