@@ -10,6 +10,7 @@ import venv
 from pathlib import Path
 
 import jsonschema
+from libraries import library
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -131,7 +132,7 @@ class Machine:
             self.site / "torch/version.py",
             f"__version__ = {version!r}\ncuda: Optional[str] = {cuda!r}\nhip = {hip!r}\n",
         )
-        write(self.site / "torch/lib/libtorch_python.so", f"\0compute_at\0{archs}\0")
+        write(self.site / f"torch/lib/libtorch_{'hip' if hip else 'cuda'}.so", library(archs))
 
     def rocm_torch(self, archs="gfx90a gfx942 gfx1100", **more):
         self.torch("2.13.0+rocm7.2", None, "7.2.26015-fc0010cf6a", archs, **more)

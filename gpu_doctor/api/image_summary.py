@@ -123,15 +123,23 @@ def summarise(
 def _cells(facts: ImageFacts, deployment: Deployment, findings: Sequence[Finding]) -> dict[str, dict[str, str]]:
     """A package's findings colour its cell. Without any, it shows the code that would run, or its lack."""
     node, software = facts.of(deployment)[Node], facts.of(deployment)[Software]
-    found = [fit for fit in fits(software, target_archs(node, facts.host)[0], node.survey.driver) if fit.library.units]
+    found = [
+        fit
+        for fit in fits(software, target_archs(node, facts.host)[0], node.survey.driver)
+        if fit.library.units and fit.brief
+    ]
     cells = {}
     # The last to be written counts: used before unused, then the worst, then the largest.
     for fit in sorted(
         found,
-        key=lambda fit: (fit.library.use is not Use.UNUSED, fit.rank, sum(unit.number for unit in fit.library.units)),
+        key=lambda fit: (
+            fit.library.use is not Use.UNUSED,
+            fit.rank if fit.rank > 1 else 0,
+            sum(unit.number for unit in fit.library.units),
+        ),
     ):
         if fit.library.use is not Use.UNUSED or fit.library.package:
-            status = fit.status if fit.rank <= 1 else Status.SKIP
+            status = Status.PASS if fit.rank <= 1 else Status.SKIP
             cells[fit.library.holder] = {"status": str(status), "text": fit.brief}
     problems = [each for each in findings if each.package and (each.is_problem or each.waiver)]
     for each in sorted(problems, key=lambda each: _WORST_FIRST.index(each.status), reverse=True):

@@ -47,7 +47,11 @@ def left_out(findings: Sequence[Finding]) -> tuple[str, ...]:
     groups: dict[str, list[str]] = {}
     for finding in findings:
         if finding.status is Status.SKIP and finding.reason is not Reason.NOT_APPLICABLE and not finding.required:
-            groups.setdefault(finding.message, []).append(finding.id)
+            groups.setdefault(
+                finding.message
+                + (f" for {finding.target}" if finding.target and finding.reason is Reason.PREREQUISITE else ""),
+                [],
+            ).append(finding.id)
     return tuple(f"{some(_by_family(ids, findings), 6)} ({why})" for why, ids in groups.items())
 
 

@@ -10,6 +10,6 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-ERRORS: tuple[type[Exception], ...] = (zstd.ZstdError, igzip_lib.IsalError, BadGzipFile)
+ERRORS: tuple[type[Exception], ...] = (zstd.ZstdError, igzip_lib.IsalError, BadGzipFile)  # type: ignore[assignment]
 
 __all__ = ["ERRORS", "igzip_threaded", "zstd"]

@@ -59,14 +59,15 @@ def gpu_code(node: Node, host: Host, stack: Stack, software: Software) -> Outcom
     if not found:
         yield skip("no extension with GPU code is installed" if archs else "no GPU")
         return
-    groups: dict[tuple[str, str | None, Status], list[Fit]] = {}
+    groups: dict[tuple[str, str | None, Status, str], list[Fit]] = {}
     for arch, fit in found:
         is_unused = fit.library.use is Use.UNUSED
+        kind = "" if is_unused else fit.brief
         if fit.problem and not (is_unused and (fit.status is Status.INFO or libraries.is_optional(fit.library.path))):
-            groups.setdefault((arch, None if is_unused else fit.library.holder, fit.status), []).append(fit)
-    for (arch, holder, _), alike in groups.items():
+            groups.setdefault((arch, None if is_unused else fit.library.holder, fit.status, kind), []).append(fit)
+    for (arch, holder, *_), alike in groups.items():
         yield _about(alike, arch, node, stack) if holder else _about_unused(alike)
-    if all(status is Status.INFO for _, _, status in groups):
+    if all(status is Status.INFO for _, _, status, _ in groups):
         judged = {fit.library.path for _, fit in found if fit.library.units and fit.library.use is not Use.UNUSED}
         yield ok(
             f"{count(len(judged), 'file')} with GPU code will load on {some(arch.partition(':')[0] for arch in archs)}"
@@ -81,8 +82,6 @@ def _about(alike: Sequence[Fit], arch: str, node: Node, stack: Stack) -> Outcome
     fit, library = alike[0], alike[0].library
     message = f"{named(library)} {fit.problem}"
     message += f"; likewise {some((each.library.name for each in alike[1:]), 3)}" if alike[1:] else ""
-    if fit.status is Status.WARN and fit.brief != "some kernels missing":
-        message += ". It serves only some features"
     fix = None if fit.status is Status.INFO else _fix(fit, arch, node, stack)
     return Outcome(status=fit.status, message=message, fix=fix, package=library.holder, path=library.path)
 
@@ -93,9 +92,7 @@ def _about_unused(alike: Sequence[Fit]) -> Outcome:
     message = f"{first.library.name}, which no installed package would load, {first.problem}{more}"
     detail = "\n".join(each.library.path for each in alike[:50]) if more else None
     fix = "Remove it, or replace it if one of your own programs loads it."
-    return warn(
-        message, fix=fix, path=first.library.path, package=None if more else first.library.holder, detail=detail
-    )
+    return warn(message, fix=fix, path=first.library.path, detail=detail)
 
 
 def _fix(fit: Fit, arch: str, node: Node, stack: Stack) -> str:
@@ -143,10 +140,8 @@ def _data_problem(library: Library, data: DataFiles, arch: str, host: Host, file
             return warn(message, fix=unset(host, data.variable), **about)
         return None
     if not data.exists and host.extent is Extent.PIECE:
-        return info(
-            f"{library.name} expects its kernel files in {posixpath.relpath(data.folder, posixpath.dirname(library.path))}",
-            **about,
-        )
+        beside = posixpath.relpath(data.folder, posixpath.dirname(library.path))
+        return info(f"{library.name} expects its kernel files in {beside}", **about)
     entry = files.entry(library.path)
     if data.product == "AOTriton" and not data.exists and entry and entry.size > _EMBEDS_KERNELS:
         return skip(f"{library.name} keeps its kernels inside itself, where they cannot be listed", Reason.UNAVAILABLE)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpu_doctor.binaries.binary import Unit
 from gpu_doctor.core.results import Status
 from gpu_doctor.core.wording import count, some
-from gpu_doctor.hardware.architectures import capability, runs_on, shown_arch
+from gpu_doctor.hardware.architectures import capability, covers, runs_on, shown_arch
 from gpu_doctor.hardware.software import Driver, cuda_driver_floor, toolkit_for_ptx
 from gpu_doctor.inventory import libraries
 from gpu_doctor.inventory.software import Library, Software, Use
@@ -40,14 +40,33 @@ def fits(software: Software, arch: str, driver: Driver) -> Iterator[Fit]:
     best = [
         min(group, key=lambda fit: (not fit.library.units, fit.rank, not fit.newer_driver)) for group in groups.values()
     ]
-    served = {fit.library.package for fit in best if fit.library.units and fit.status is not Status.FAIL} - {None}
     for fit in best:
-        codes = [code for unit in fit.library.units for code in unit.codes]
-        is_extra = fit.library.package in served and bool(codes) and all(map(_is_for_one_gpu, codes))
-        if fit.status is Status.FAIL and (fit.library.use is not Use.LOADED or is_extra):
-            yield Fit(fit.library, Status.WARN, fit.brief, fit.problem, fit.newer_driver)
-        else:
-            yield fit
+        yield _in_context(fit, best) if fit.status is Status.FAIL else fit
+
+
+def _in_context(fit: Fit, others: Sequence[Fit]) -> Fit:
+    """Packages such as vLLM add libraries for single GPUs to a main one for all, and load each only where it fits."""
+    library = fit.library
+    working = [
+        other.library
+        for other in others
+        if library.package and other.library.package == library.package and other.library.units and other.rank <= 1
+    ]
+    special = [_is_for_one_gpu(code) for code in library.codes]
+    archs = {"sm_{}{}".format(*device) for device in map(capability, library.codes) if device}
+
+    def is_broader(other: Library) -> bool:
+        return all(covers((code for code in other.codes if code.startswith("sm_")), arch) for arch in archs)
+
+    if any(special) and any(map(is_broader, working)) and not fit.newer_driver:
+        return replace(
+            fit, status=Status.INFO, brief="", problem="is for other GPUs, so its features are not available"
+        )
+    if library.use is Use.UNUSED:
+        return replace(fit, status=Status.WARN)
+    if library.use is Use.OPTIONAL or (working and special and all(special)):
+        return replace(fit, status=Status.WARN, problem=f"{fit.problem}, but serves only some features")
+    return fit
 
 
 def _is_for_one_gpu(code: str) -> bool:
@@ -72,7 +91,7 @@ def _usable(unit: Unit, arch: str) -> list[str]:
 
 def _fit(library: Library, arch: str, driver: Driver) -> Fit:
     usable = [unit for unit in library.units if _usable(unit, arch)]
-    codes = list(dict.fromkeys(code for unit in library.units for code in unit.codes))
+    codes = library.codes
     target = shown_arch(arch, codes)
     if library.units and not usable:
         has = f"it has {some(sorted(codes, key=_in_order), 12)}" if codes else "none of its kpack archives is installed"
@@ -100,7 +119,11 @@ def _fit(library: Library, arch: str, driver: Driver) -> Fit:
     if not is_vendors and (lacking := _left_behind(library.units, arch)):
         total = sum(unit.number for unit in library.units)
         problem = f"has no kernels for {target} in {lacking:,} of its {count(total, 'source file')}"
-        return Fit(library, Status.FAIL if 2 * lacking >= total else Status.WARN, "some kernels missing", problem)
+        # A few such files, or vLLM's for Turing alone, are fallbacks that newer GPUs never reach.
+        for_turing = sum(unit.number for unit in library.units if unit.codes == ("sm_75",))
+        if 2 * lacking >= total or 10 * (lacking - for_turing) >= total:
+            return Fit(library, Status.FAIL if 2 * lacking >= total else Status.WARN, "some kernels missing", problem)
+        return Fit(library, Status.INFO, _usual_code(usable, arch) if len(as_ptx) < len(usable) else "PTX", problem)
     if as_ptx and is_vendors:
         return Fit(library, Status.PASS, "PTX")
     if as_ptx:

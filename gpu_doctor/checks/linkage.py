@@ -96,7 +96,7 @@ class _Judge:
     def weight(self, load: Load, problem: Unresolved, is_foreign: bool) -> Status:
         library = load.library
         on_torch = libraries.needs_torch(library.binary) or library.holder == "torch"
-        is_central = on_torch or bool(library.units)
+        is_central = library.holder == "torch" or bool(library.units) or (on_torch and library.binary.is_python_module)
         binaries = ((path, self.files.binary(path)) for path in load.process.added)
         if not (on_torch or any(binary and libraries.vendors_of(path, binary) for path, binary in binaries)):
             return Status.PASS  # a module of a GPU package that has nothing to do with the GPU
@@ -111,7 +111,7 @@ class _Judge:
                 status = Status.WARN
         elif problem.lack is Lack.SYMBOL and not problem.source:
             status = Status.WARN  # something else in the process may define it
-        return Status.WARN if library.use is Use.OPTIONAL or (is_foreign and not is_central) else status
+        return Status.WARN if library.use is Use.OPTIONAL or (is_foreign and not (is_central or on_torch)) else status
 
     def _belongs_here(self, problem: Unresolved, name: str) -> bool:
         """Whether an environment should itself hold this library, which a system could otherwise provide."""
@@ -186,7 +186,7 @@ class _Judge:
                 return f"{needs}, but {elsewhere[0]} is not a library", "Install it again."
             fix = f"Add {posixpath.dirname(elsewhere[0])} to LD_LIBRARY_PATH."
             return f"{needs}, which the loader will not find at {elsewhere[0]}", fix
-        if other := self._other_version(name):
+        if libraries.is_essential(name) and (other := self._other_version(name)):
             return (
                 f"{needs}, but only {other} is installed",
                 for_torch or f"Install {name}, or a build of {load.library.holder} for {other}.",

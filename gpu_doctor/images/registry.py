@@ -22,7 +22,7 @@ from gpu_doctor.images.manifests import DOCUMENT_LIMIT, LayerReference, Manifest
 from gpu_doctor.images.stores import Store
 from gpu_doctor.images.streams import CHUNK, Readable
 
-ATTEMPTS = 5  # in a row with no progress
+ATTEMPTS, FIRST_PAUSE = 5, 0.2  # failures in a row with no progress; each pause is three times the last
 _REFERENCE = re.compile(
     r"(?:(?P<host>localhost(?::\d+)?|[\w-]+(?:\.[\w.-]+(?::\d+)?|:\d+)|\[[0-9a-f:]+\](?::\d+)?)/)?"
     r"(?P<name>[a-z0-9][a-z0-9._-]*(?:/[a-z0-9][a-z0-9._-]*)*)(?::(?P<tag>\w[\w.-]*))?(?:@(?P<digest>\w+:\w+))?"
@@ -104,7 +104,7 @@ class Registry(Store):
                 problem = _cause(error)
             if (failures := failures + 1) >= ATTEMPTS:
                 raise Damaged(f"the download from {self._host} failed {ATTEMPTS} times: {problem}")
-            time.sleep(0.1 * 3 ** (failures - 1))
+            time.sleep(FIRST_PAUSE * 3 ** (failures - 1))
 
     def _get(self, path: str, headers: dict[str, str]) -> requests.Response:
         headers |= {"Accept": _ACCEPT, "Accept-Encoding": "identity"}

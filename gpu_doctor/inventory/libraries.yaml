@@ -16,7 +16,7 @@ optional:
   - /cupy_backends/cuda/libs/(cudnn|cutensor|nccl|cusparselt)
   - /libonnxruntime_providers_(tensorrt|migraphx)
   - /torchao/(_C_\w+|prototype/.*)\.
-  - /(_flash_attn_3/|flash_attn_3/|_C_flashattention3|_flashmla\w*_C|_qutlass_C|deep_gemm)
+  - /(_flash_attn_3/|flash_attn_3/|_C_flashattention3|_flashmla\w*_C|_qutlass_C|deep_gemm|nixl_ep)
 
 # By path: samples, tests and tools, which say nothing about the programs that the image runs.
 ignored: /(stubs|compute-sanitizer|nsight[^/]*|demo_suite|torch/(test|bin)|\.cache|conda\d?/pkgs|miniforge\d?/pkgs)/

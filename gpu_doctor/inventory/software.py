@@ -40,6 +40,10 @@ class Library:
     def vendors(self) -> set[Vendor]:
         return libraries.vendors_of(self.path, self.binary)
 
+    @property
+    def codes(self) -> list[str]:
+        return list(dict.fromkeys(code for unit in self.units for code in unit.codes))
+
     def is_foreign(self, vendor: Vendor | None) -> bool:
         return bool(self.vendors) and vendor not in self.vendors
 

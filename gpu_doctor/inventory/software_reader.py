@@ -120,9 +120,18 @@ class SoftwareReader:
                 groups.setdefault(each.variants, []).append(each)
         chosen = []
         for group in groups.values():
+            group = self._for_this_torch(group)
             loads = [self._load(library, len(group) > 1) for library in group]
             chosen += list(filter(self._links, loads)) or loads
         return chosen
+
+    def _for_this_torch(self, group: list[Library]) -> list[Library]:
+        """A package with one build for each torch picks by the name, and does without if there is none."""
+        tags = [re.search(r"torch[_-]?(\d+)", library.name) for library in group]
+        if self._stack.torch is None or len({tag[1] for tag in tags if tag}) < 2:
+            return group
+        ours = "".join(self._stack.torch.version.split(".")[:2])
+        return [library for library, tag in zip(group, tags, strict=True) if tag and tag[1] == ours]
 
     def _links(self, load: Load) -> bool:
         absent = [name for _, name in load.process.missing]

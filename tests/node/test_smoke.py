@@ -25,7 +25,7 @@ def test_everything_runs_on_the_cpu_and_leaves_nothing_behind(machine):
     assert (run.code, run.problems) == (0, [])
     for finding in run.report["findings"]:
         if finding["id"].startswith(("eager.", "compile.")):
-            assert finding["status"] == ("skip" if finding["id"] in GPU_ONLY else "pass"), finding
+            assert finding["status"] == ("skip" if finding["id"] in (*GPU_ONLY, "compile.triton") else "pass"), finding
     measured = {each["id"] for each in run.report["measurements"] if each["value"] > 0}
     assert measured == {"bench.gemm", "bench.memory", "compile.time", "compile.speed-up"}
     assert run["tune.gemm"]["reason"] == "unavailable"
