@@ -21,6 +21,7 @@ lint: .venv-dev/installed
 benchmarks: .venv-dev/installed
 	$(DEV)/python benchmarks/node_speed.py
 	$(if $(TREE),$(DEV)/python benchmarks/audit_speed.py '$(TREE)')
+	$(if $(VENV),$(DEV)/python benchmarks/image_speed.py '$(VENV)')
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
