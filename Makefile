@@ -20,6 +20,7 @@ lint: .venv-dev/installed
 
 benchmarks: .venv-dev/installed
 	$(DEV)/python benchmarks/node_speed.py
+	$(DEV)/python benchmarks/timer_accuracy.py
 	$(if $(TREE),$(DEV)/python benchmarks/audit_speed.py '$(TREE)')
 	$(if $(VENV),$(DEV)/python benchmarks/image_speed.py '$(VENV)')
 

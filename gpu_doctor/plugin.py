@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gpu_doctor.core.config import Config
     from gpu_doctor.core.results import Impact, Level, Measurement, Owner, Reason, Status
     from gpu_doctor.core.system import System
-    from gpu_doctor.engine.check import Findings, Outcome, Outcomes, check, fail, info, ok, skip, warn
+    from gpu_doctor.engine.check import Findings, Measurements, Outcome, Outcomes, check, fail, info, ok, skip, warn
     from gpu_doctor.engine.devices import Device, Options, Runtime
     from gpu_doctor.engine.probe import Probe
     from gpu_doctor.engine.workers import ProbeFailure
@@ -35,7 +35,7 @@ _HOMES = {
     "core.config": "Config",
     "core.results": "Impact Level Measurement Owner Reason Status",
     "core.system": "System",
-    "engine.check": "Findings Outcome Outcomes check fail info ok skip warn",
+    "engine.check": "Findings Measurements Outcome Outcomes check fail info ok skip warn",
     "engine.devices": "Device Options Runtime",
     "engine.probe": "Probe",
     "engine.workers": "ProbeFailure",
@@ -71,6 +71,7 @@ __all__ = [
     "Impact",
     "Level",
     "Measurement",
+    "Measurements",
     "Node",
     "Occupancy",
     "Options",

@@ -150,11 +150,12 @@ class Machine:
             {"devices": [{"slot": slot, "units": units} for slot in slots], **settings}
         )
 
-    def argv(self, *arguments):
+    def argv(self, *arguments, command="check"):
         return [
             sys.executable,
             "-m",
             "gpu_doctor",
+            *command.split(),
             "--sysroot",
             str(self.root),
             "--python",
@@ -162,9 +163,9 @@ class Machine:
             *map(str, arguments),
         ]
 
-    def run(self, *arguments, **env):
+    def run(self, *arguments, command="check", **env):
         done = subprocess.run(
-            self.argv(*arguments), env=self.env | env, cwd=self.folder, capture_output=True, text=True
+            self.argv(*arguments, command=command), env=self.env | env, cwd=self.folder, capture_output=True, text=True
         )
         return Run(done)
 

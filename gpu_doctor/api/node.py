@@ -7,19 +7,23 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gpu_doctor.api import node_summary
+from gpu_doctor.api.roofline import rooflines
 from gpu_doctor.checks import CHECKS
+from gpu_doctor.checks.bench.rig import Rig
 from gpu_doctor.core.config import Config
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.redact import gpu_variables, redact
-from gpu_doctor.core.results import Reason, Report, timestamp
+from gpu_doctor.core.results import Level, Reason, Report, timestamp
 from gpu_doctor.core.system import System
 from gpu_doctor.engine.catalog import load_catalog
 from gpu_doctor.engine.check import Subject, skip
 from gpu_doctor.engine.devices import Options, Runtime, read_runtime
 from gpu_doctor.engine.facts import Facts
+from gpu_doctor.engine.monitor import Monitor
 from gpu_doctor.engine.runner import Progress, Runner
 from gpu_doctor.engine.selection import Selection
 from gpu_doctor.engine.workers import Workers
@@ -49,11 +53,14 @@ def check_node(
         raise InputError(f"--sysroot {sysroot}: no such folder")
     catalog = load_catalog(CHECKS, plugins)
     checks = catalog.checks_of(Subject.NODE)
+    if options.benchmarking:
+        checks = Selection(Level.FULL, only=("bench", "stack.gpu-count")).divide(checks)[0]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
     system = System(sysroot, tool_seconds=config.timeouts.tool)
     python = choose_python(system, python)
     workers = Workers(system, python, config.timeouts)
+    options = replace(options, level=selection.level)
     facts = _facts(system, workers, options, config)
     runner, interrupted = Runner(facts, progress), False
     # A plugin's print() must not end up inside JSON on standard output.
@@ -65,13 +72,16 @@ def check_node(
         except KeyboardInterrupt:
             interrupted = True
             runner.stop(running)
+        finally:
+            if rig := facts.if_read(Rig):
+                rig.monitor.close()
 
     order = {check_id: position for position, check_id in enumerate(catalog.checks)}
     left_out = [skip(why, Reason.EXCLUDED, id=check_id) for check_id, why in excluded.items()]
     findings = sorted([*runner.findings, *left_out], key=lambda each: (order[each.id], node_summary.place(each.device)))
     node, runtime = facts.if_read(Node), facts.if_read(Runtime)
     report = Report(
-        command="check",
+        command="bench" if options.benchmarking else "check",
         host=facts[Host].name,
         started=started,
         seconds=round(time.monotonic() - clock, 2),
@@ -85,6 +95,7 @@ def check_node(
         environment=gpu_variables(system.environ),
         findings=(*catalog.errors, *map(selection.mark_required, findings)),
         measurements=tuple(sorted(runner.measurements, key=lambda each: (each.id, node_summary.place(each.device)))),
+        summary={"rooflines": found} if (found := rooflines(runner.measurements)) else {},
     )
     return redact(report, os.environ)
 
@@ -110,6 +121,7 @@ def _facts(system: System, workers: Workers, options: Options, config: Config) -
             Software: software,
             ResultFiles: lambda facts: read_result_files(facts[Tree], facts[Host]),
             Node: node,
+            Rig: lambda facts: Rig(options, config, Monitor(system, facts[Node])),
             Runtime: lambda facts: read_runtime(workers, facts[Node], facts[Host], options),
         }
     )

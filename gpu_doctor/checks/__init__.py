@@ -2,6 +2,7 @@
 
 _MODULES = """
     image gpu health stack gpu_code linkage driver_libraries variables image_driver
-    eager compile_setup compile bench tune tune_files
+    eager compile_setup compile
+    bench.kernels bench.models bench.links bench.sustained bench.verdicts tune tune_files
 """
 CHECKS = [f"{__name__}.{module}" for module in _MODULES.split()]

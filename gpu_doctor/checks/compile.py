@@ -25,11 +25,16 @@ from gpu_doctor.plugin import (
     warn,
 )
 
+COMPILER = ("compile.enabled", "compile.toolchain", "compile.cache")
 _WRONG_FIX = "Eager is right here, so the compiler is at fault: try another torch release with its own Triton."
 
 
+def has_triton(device: Device) -> bool:
+    return (capability(device.arch) or (7, 0)) >= (7, 0)
+
+
 def _compile(device: Device, probe: str, **arguments: Any) -> tuple[Outcome, Mapping[str, Any]]:
-    if (capability(device.arch) or (7, 0)) < (7, 0):
+    if not has_triton(device):
         return skip(f"Triton does not support {device.arch}"), {}
     result = device.run(built_in("compiled", probe), timeout=device.workers.timeouts.compile, **arguments)
     outcome = judge_cases(result["cases"], _WRONG_FIX)
@@ -39,7 +44,7 @@ def _compile(device: Device, probe: str, **arguments: Any) -> tuple[Outcome, Map
     return outcome, result
 
 
-@check("compile.inductor", needs=("compile.enabled", "compile.toolchain", "compile.cache", *BLOCK))
+@check("compile.inductor", needs=(*COMPILER, *BLOCK))
 def inductor(device: Device) -> Outcomes:
     """A transformer block compiles from empty caches, really into generated kernels, and is right.
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpu_doctor.checks.bench import IN_USE, rate
+from gpu_doctor.checks.bench.rig import Rig, rate
 from gpu_doctor.checks.cases import judge_cases
+from gpu_doctor.checks.eager import BLAS
 from gpu_doctor.engine.probe import built_in
 from gpu_doctor.plugin import (
     Device,
@@ -31,8 +32,8 @@ _NO_CHOICE = {
 }
 
 
-@check("tune.gemm", needs="bench.gemm")
-def tunable_gemm(device: Device, runtime: Runtime, host: Host) -> Outcomes:
+@check("tune.gemm", needs=BLAS)
+def tunable_gemm(device: Device, runtime: Runtime, host: Host, rig: Rig) -> Outcomes:
     """Whether TunableOp finds a faster kernel for one matrix product, on one device.
 
     Off, on and off again each run in a process of their own, and a gain counts only beyond the noise between the two
@@ -40,7 +41,7 @@ def tunable_gemm(device: Device, runtime: Runtime, host: Host) -> Outcomes:
     """
     first = next((each for each in runtime.devices if each.occupancy is Occupancy.FREE), None)
     if first is not device:
-        yield info(f"TunableOp is tried on GPU {first.id} only") if first else IN_USE
+        yield info(f"TunableOp is tried on GPU {first.id} only") if first else rig.in_use()
         return
     support = device.run(built_in("tunable", "support"))
     if support in _NO_CHOICE:

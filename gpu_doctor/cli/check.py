@@ -1,10 +1,14 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpu_doctor.cli.options import PATH, judging_options
+from gpu_doctor.cli.options import judging_options, node_options
+
+if TYPE_CHECKING:
+    from gpu_doctor.core.config import Config
 
 
 @click.command()
@@ -13,17 +17,21 @@ from gpu_doctor.cli.options import PATH, judging_options
     type=click.Choice(["quick", "standard", "full"], case_sensitive=False),
     default="standard",
     show_default=True,
-    help="quick starts no GPU work and imports no torch; full adds the slower compile tests.",
+    help="quick starts no GPU work and imports no torch; full adds the slower compile tests and every benchmark.",
 )
-@click.option("--python", metavar="PATH", help="The Python, or virtual environment, whose torch is examined.")
-@click.option("--allow-cpu", is_flag=True, help="On a machine with no GPU hardware, run the tests on the CPU.")
-@click.option("--include-busy", is_flag=True, help="Test and measure GPUs that another job is using.")
-@click.option("--expect-gpus", type=click.IntRange(min=1), metavar="N", help="Fail if fewer than N GPUs are tested.")
-@click.option("--sysroot", type=PATH, default="/", metavar="DIR", help="Read /sys, /proc and /dev under DIR.")
-@click.option("--out", type=PATH, metavar="DIR", help="Save HTML and JSON here.  [default: gpu-doctor-reports]")
+@node_options
 @judging_options("json", "html", "junit", "markdown")
-def check(
+def check(level: str, config: Path | None, **more: Any) -> int:
+    """Check this node: detect, smoke-test, measure and report."""
+    from gpu_doctor.core.config import load_config
+
+    return run_on_node(level, load_config(config), {}, **more)
+
+
+def run_on_node(
     level: str,
+    config: Config,
+    own_options: dict[str, Any],
     python: str | None,
     allow_cpu: bool,
     include_busy: bool,
@@ -35,27 +43,24 @@ def check(
     require: list[str],
     strict: bool,
     plugins: tuple[Path, ...],
-    config: Path | None,
     **files: str | None,
 ) -> int:
-    """Check this node: detect, smoke-test, measure and report."""
     from dataclasses import replace
 
     from gpu_doctor.api.node import check_node
     from gpu_doctor.cli.output import Outputs
-    from gpu_doctor.core.config import load_config
     from gpu_doctor.core.results import Level
     from gpu_doctor.engine.devices import Options
     from gpu_doctor.engine.selection import Selection
     from gpu_doctor.reports import terminal
     from gpu_doctor.reports.progress import live_progress
 
-    outputs, settings = Outputs(files, out), load_config(config)
+    outputs = Outputs(files, out)
     with live_progress("node") as progress:
         report = check_node(
             Selection(Level(level), only, skip, require),
-            Options(allow_cpu, include_busy),
-            replace(settings, expect_gpus=expect_gpus or settings.expect_gpus),
+            Options(allow_cpu, include_busy, **own_options),
+            replace(config, expect_gpus=expect_gpus or config.expect_gpus),
             python=python,
             sysroot=sysroot,
             plugins=plugins,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,17 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+
+
+def duration(text: str) -> float:
+    """Seconds."""
+    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+    given, part = text.lower().replace(" ", ""), r"([0-9]{1,7}(?:\.[0-9]+)?)(s(?:ec)?|m(?:in)?|hr?|d|$)"
+    seconds: float = sum(float(number) * units[unit[:1]] for number, unit in re.findall(part, given))
+    if not re.fullmatch(f"(?:{part})+", given) or not seconds:
+        raise click.BadParameter(f"{text!r} is not a time such as 90s, 30m or 1h30m")
+    return seconds
+
 
 plugin_option = click.option(
     "--plugin", "plugins", type=PATH, multiple=True, metavar="FILE", help="Load checks from a Python file."
@@ -44,8 +56,26 @@ def judging_options(*formats: str) -> Callable[[Command], Command]:
                 "--config", type=PATH, metavar="FILE", help="Settings and waivers.  [default: gpu-doctor.yaml]"
             ),
         ]
-        for option in reversed(options):
-            command = option(command)
-        return command
+        return _with(options, command)
 
     return decorate
+
+
+def node_options(command: Command) -> Command:
+    options = [
+        click.option("--python", metavar="PATH", help="The Python, or virtual environment, whose torch is examined."),
+        click.option("--allow-cpu", is_flag=True, help="On a machine with no GPU hardware, run the tests on the CPU."),
+        click.option("--include-busy", is_flag=True, help="Test and measure GPUs that another job is using."),
+        click.option(
+            "--expect-gpus", type=click.IntRange(min=1), metavar="N", help="Fail if fewer than N GPUs are tested."
+        ),
+        click.option("--sysroot", type=PATH, default="/", metavar="DIR", help="Read /sys, /proc and /dev under DIR."),
+        click.option("--out", type=PATH, metavar="DIR", help="Save HTML and JSON here.  [default: gpu-doctor-reports]"),
+    ]
+    return _with(options, command)
+
+
+def _with(options: list[Any], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

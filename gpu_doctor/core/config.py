@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from gpu_doctor.core.errors import InputError
-from gpu_doctor.core.results import Finding, Status
+from gpu_doctor.core.results import Finding, Measurement, Status
+from gpu_doctor.core.yaml_nodes import SIZE_LIMIT, compose, mapping, positive, sequence, text, wrong
 
 DEFAULT_FILE = Path("gpu-doctor.yaml")
-SIZE_LIMIT = 256 << 10
-NESTING_LIMIT = 20
+PEAKS = ("float32", "tf32", "half", "float8", "memory", "link")
+_PARAMS = [
+    "dtype",
+    "op",
+    "m",
+    "n",
+    "k",
+    "bytes",
+    "direction",
+    "backend",
+    "mask",
+    "pass",
+    "mode",
+    "kernel",
+    "collective",
+    "ranks",
+    "to",
+]
+_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "fp8": "float8"}
+Shape = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -47,10 +66,31 @@ class Waiver:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A value for the measurements of one id that have these parameters."""
+
+    id: str
+    value: float
+    params: Mapping[str, Any] = field(default_factory=dict)
+    source: str = ""
+    is_ceiling: bool = False
+
+    def is_for(self, measurement: Measurement) -> bool:
+        same = (str(measurement.params.get(key)).lower() == str(value).lower() for key, value in self.params.items())
+        return self.id == measurement.id and all(same)
+
+    def __str__(self) -> str:
+        return " ".join([self.id, *(f"{key}={value}" for key, value in self.params.items())])
+
+
+@dataclass(frozen=True)
 class Config:
     expect_gpus: int | None = None
     timeouts: Timeouts = field(default_factory=Timeouts)
     waivers: tuple[Waiver, ...] = ()
+    shapes: tuple[Shape, ...] = ()  # GEMMs to measure besides the built-in ones
+    floors: tuple[Figure, ...] = ()
+    devices: tuple[dict[str, Any], ...] = ()  # rows for the device table
 
     def waive(self, finding: Finding) -> Finding:
         if finding.status in (Status.FAIL, Status.WARN):
@@ -74,90 +114,69 @@ def load_config(path: Path | None) -> Config:
 
 
 def parse_config(content: bytes) -> Config:
-    top = _mapping(_compose(content), ("expect", "timeouts", "waivers"))
-    expect = _mapping(top.get("expect"), ("gpus",))
-    timeouts = _mapping(top.get("timeouts"), [field.name for field in fields(Timeouts)])
+    top = mapping(compose(content), ("expect", "timeouts", "waivers", "shapes", "floors", "devices"))
+    expect = mapping(top.get("expect"), ("gpus",))
+    timeouts = mapping(top.get("timeouts"), [field.name for field in fields(Timeouts)])
     return Config(
-        expect_gpus=int(_positive(expect["gpus"], int)) if "gpus" in expect else None,
-        timeouts=Timeouts(**{name: _positive(node, float) for name, node in timeouts.items()}),
-        waivers=tuple(_waiver(node) for node in _sequence(top.get("waivers"))),
+        expect_gpus=int(positive(expect["gpus"], int)) if "gpus" in expect else None,
+        timeouts=Timeouts(**{name: positive(node, float) for name, node in timeouts.items()}),
+        waivers=tuple(_waiver(node) for node in sequence(top.get("waivers"))),
+        shapes=tuple(map(_shape, sequence(top.get("shapes")))),
+        floors=tuple(map(_floor, sequence(top.get("floors")))),
+        devices=tuple(map(_device, sequence(top.get("devices")))),
     )
 
 
-def _compose(content: bytes) -> Any:
-    """YAML's node tree, which keeps line numbers and repeated keys, and leaves "0.10" as it was typed."""
-    import yaml
-
-    if len(content) > SIZE_LIMIT:
-        raise InputError(f"larger than the limit of {SIZE_LIMIT >> 10} KiB")
-    try:
-        depth = 0
-        for event in yaml.parse(content, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > NESTING_LIMIT:
-                raise InputError(f"nested deeper than the limit of {NESTING_LIMIT} levels")
-        return yaml.compose(content, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"line {line}: not valid YAML: {error.problem}") from error
-    except yaml.YAMLError as error:
-        raise InputError("not UTF-8 or UTF-16 text; save it as UTF-8") from error
-
-
-def _wrong(node: Any, problem: str) -> InputError:
-    return InputError(f"line {node.start_mark.line + 1}: {problem}")
-
-
-def _is_empty(node: Any) -> bool:
-    return node is None or node.tag.endswith(":null")
-
-
-def _mapping(node: Any, keys: Sequence[str]) -> dict[str, Any]:
-    if _is_empty(node):
-        return {}
-    if node.id != "mapping":
-        raise _wrong(node, f"expected `key: value` lines with the keys {', '.join(keys)}")
-    found = {}
-    for key_node, value in node.value:
-        key = _text(key_node).lower()
-        if key not in keys:
-            import difflib
-
-            close = difflib.get_close_matches(key, keys, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
-            raise _wrong(key_node, f"unknown key {key[:40]!r}; {hint}")
-        if key in found:
-            raise _wrong(key_node, f"{key} is given twice")
-        found[key] = value
-    return {key: value for key, value in found.items() if not _is_empty(value)}
-
-
-def _sequence(node: Any) -> list[Any]:
-    if node is None:
-        return []
-    if node.id != "sequence":
-        raise _wrong(node, "expected a list whose items start with `- `")
-    return [item for item in node.value if not _is_empty(item)]
-
-
-def _text(node: Any) -> str:
-    if node.id != "scalar":
-        raise _wrong(node, "expected a single value")
-    return str(node.value).strip()
-
-
-def _positive(node: Any, kind: type[int] | type[float]) -> float:
-    try:
-        number = kind(_text(node))
-    except ValueError:
-        number = 0
-    if not 0 < number < math.inf:
-        raise _wrong(node, f"expected a {'whole number' if kind is int else 'number of seconds'} above 0")
-    return number
-
-
 def _waiver(node: Any) -> Waiver:
-    given = {key: _text(value) for key, value in _mapping(node, [field.name for field in fields(Waiver)]).items()}
+    given = {key: text(value) for key, value in mapping(node, [field.name for field in fields(Waiver)]).items()}
     if not given.get("id") or not given.get("reason"):
-        raise _wrong(node, "a waiver needs an id and a reason")
+        raise wrong(node, "a waiver needs an id and a reason")
     return Waiver(**given)
+
+
+def parse_shape(given: str) -> Shape | None:
+    match = re.fullmatch(
+        r"([1-9][0-9]{0,6})[x,*\u00d7]([1-9][0-9]{0,6})[x,*\u00d7]([1-9][0-9]{0,6})", "".join(given.lower().split())
+    )
+    return (int(match[1]), int(match[2]), int(match[3])) if match else None
+
+
+def _shape(node: Any) -> Shape:
+    if shape := parse_shape("x".join(map(text, node.value)) if node.id == "sequence" else text(node)):
+        return shape
+    raise wrong(node, "expected a shape written as MxNxK, such as 4096x1024x8192")
+
+
+def _figure(node: Any, values: tuple[str, ...]) -> tuple[str, dict[str, Any]]:
+    """Which of `values` it gives, and it as a row of the device table."""
+    given = mapping(node, ("id", *values, "source", *_PARAMS))
+    stated = [key for key in values if key in given]
+    if "id" not in given or len(stated) != 1:
+        raise wrong(node, f"expected an id, such as bench.gemm, and one of {', '.join(values)}")
+    value = positive(given.pop(stated[0]))
+    row = {key: text(each) if key == "source" else text(each).lower() for key, each in given.items()}
+    return stated[0], {key: _DTYPES.get(each, each) for key, each in row.items()} | {"value": value}
+
+
+def figure_of(row: Mapping[str, Any], is_ceiling: bool = False) -> Figure:
+    params = {key: value for key, value in row.items() if key in _PARAMS}
+    return Figure(row["id"], row["value"], params, row.get("source", "the config"), is_ceiling)
+
+
+def _floor(node: Any) -> Figure:
+    kind, row = _figure(node, ("at_least", "at_most"))
+    return figure_of(row, kind == "at_most")
+
+
+def _device(node: Any) -> dict[str, Any]:
+    given = mapping(node, ("ids", "name", "units", "gb", "peak", "healthy", "source"))
+    ids = [text(each).lower() for each in sequence(given.get("ids"))]
+    if not ids or not all(re.fullmatch("(10de|1002):[0-9a-f]{4}", each) for each in ids):
+        raise wrong(node, 'a device needs a list of PCI ids, as in ids: ["10de:2237"]')
+    return {
+        "ids": ids,
+        **{key: text(given[key]) for key in ("name", "source") if key in given},
+        **{key: int(positive(given[key], int)) for key in ("units", "gb") if key in given},
+        "peak": {key: positive(value) for key, value in mapping(given.get("peak"), PEAKS).items()},
+        "healthy": [_figure(each, ("value",))[1] for each in sequence(given.get("healthy"))],
+    }

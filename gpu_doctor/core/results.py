@@ -113,6 +113,14 @@ class Measurement:
     p10: float | None = None
     p90: float | None = None
     peak: float | None = None  # the datasheet figure, in the same unit
+    healthy: float | None = None  # what healthy cards of this model reach
+    cost: dict[str, float] | None = None  # of one call: flops, bytes and seconds
+    series: tuple[tuple[float, float], ...] | None = None  # seconds into the run, and the value then
+
+    @property
+    def spread(self) -> float:
+        """From p10 to p90, as a share of the median."""
+        return (self.p90 - self.p10) / self.value if self.p10 and self.p90 and self.value else 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,10 @@ class Findings(list[Finding]):
     """Everything found so far. A check that asks for this runs after the others."""
 
 
+class Measurements(list[Measurement]):
+    """Everything measured by the checks before this one."""
+
+
 @dataclass(frozen=True)
 class Check:
     id: str

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from gpu_doctor.core.results import Level
 from gpu_doctor.engine.check import KERNEL_LAUNCHES, TORCH_IMPORTS
 from gpu_doctor.engine.probe import Probe, built_in, probe_of
 from gpu_doctor.engine.workers import ProbeFailure, Worker, Workers
@@ -24,6 +25,9 @@ class Options:
 
     allow_cpu: bool = False
     include_busy: bool = False
+    level: Level = Level.STANDARD
+    benchmarking: bool = False  # the figures are what the run is for, so it is incomplete without them
+    duration: float | None = None  # of the sustained load, in seconds
 
 
 @dataclass
@@ -49,14 +53,18 @@ class Device:
 
     def run(self, probe: Probe | Callable[..., Any], /, *, timeout: float | None = None, **arguments: Any) -> Any:
         """Calls `probe(device, **arguments)` there. A ProbeFailure that is not caught becomes a finding."""
+        probe = probe if isinstance(probe, Probe) else probe_of(probe)
+        return self.select().call(
+            probe, timeout or self.workers.timeouts.probe, {"device": self.torch_name, **arguments}
+        )
+
+    def select(self) -> Worker:
+        """Its process, with torch imported and set to this device."""
         if self.worker is None or self.worker.closed:
             self.worker = self.workers.start(self.environment)
-        here = {"device": self.torch_name}
-        self.worker.call(
-            built_in("runtime", "select"), self.workers.timeouts.startup, {**here, "threads": self.threads}
-        )
-        probe = probe if isinstance(probe, Probe) else probe_of(probe)
-        return self.worker.call(probe, timeout or self.workers.timeouts.probe, {**here, **arguments})
+        choice = {"device": self.torch_name, "threads": self.threads}
+        self.worker.call(built_in("runtime", "select"), self.workers.timeouts.startup, choice)
+        return self.worker
 
     @contextlib.contextmanager
     def fresh(self, environment: Mapping[str, str | None] | None = None) -> Iterator[Device]:

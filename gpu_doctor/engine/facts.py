@@ -18,7 +18,7 @@ class Facts:
     def __getitem__(self, kind: type[T]) -> T:
         if kind not in self._readers:
             names = ", ".join(known.__name__ for known in self._readers)
-            raise TypeError(f"{kind!r} is not a fact; a check can take Gpu, Device, Findings, {names}")
+            raise TypeError(f"{kind!r} is not a fact; a check can take Gpu, Device, Findings, Measurements, {names}")
         with self._lock:
             if kind not in self._known:
                 self._known[kind] = self._readers[kind](self)

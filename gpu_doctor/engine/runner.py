@@ -13,7 +13,7 @@ from typing import Any
 
 from gpu_doctor.core.config import Config
 from gpu_doctor.core.results import Finding, Measurement, Owner, Reason, Status
-from gpu_doctor.engine.check import Check, Findings, broken, skip
+from gpu_doctor.engine.check import Check, Findings, Measurements, broken, skip
 from gpu_doctor.engine.devices import Device, Runtime
 from gpu_doctor.engine.facts import Facts
 from gpu_doctor.engine.known_errors import diagnose
@@ -98,7 +98,7 @@ class Runner:
         self._progress(device.id if device else None, "done", len(checks), len(checks))
 
     def _judge(self, check: Check, device: str | None, given: dict[type, object]) -> list[Finding | Measurement]:
-        given[Findings] = Findings(self.findings)
+        given |= {Findings: Findings(self.findings), Measurements: Measurements(self.measurements)}
         results: list[Finding | Measurement] = []
         try:
             if reason := self._reason_not_to_run(check, device):
@@ -141,7 +141,7 @@ class Runner:
 def _validated(result: object) -> Finding | Measurement:
     """Rejects what a plugin may return that no report could show."""
     if isinstance(result, Measurement) and all(
-        map(math.isfinite, (result.value, result.p10 or 0, result.p90 or 0, result.peak or 0))
+        map(math.isfinite, (result.value, result.p10 or 0, result.p90 or 0, result.peak or 0, result.healthy or 0))
     ):
         return replace(
             result, id=str(result.id), unit=str(result.unit), device=_text(result.device), params=dict(result.params)

@@ -11,6 +11,7 @@ from gpu_doctor.core.system import Access, System
 from gpu_doctor.hardware.models import Vendor, find_model
 from gpu_doctor.hardware.software import Driver
 from gpu_doctor.inventory.amd_smi import parse_static
+from gpu_doctor.inventory.amd_vitals import read_amd_vitals
 from gpu_doctor.inventory.gpus import DeviceFile, Gpu, Load, Partition, Slot
 from gpu_doctor.inventory.kfd import KfdNode, read_kfd
 from gpu_doctor.inventory.pci import DEVICES
@@ -111,6 +112,7 @@ def _add_sysfs(system: System, gpu: Gpu) -> Gpu:
         # Partitions that share memory may each report all of it.
         memory_bytes=(total or gpu.memory_bytes) if gpu.partitions else (gpu.memory_bytes or total),
         partition_mode=system.read(f"{folder}/current_compute_partition") or gpu.partition_mode,
+        vitals=read_amd_vitals(system, gpu.pci_address),
         load=Load(system.read_int(f"{folder}/mem_info_vram_used"), system.read_int(f"{folder}/gpu_busy_percent")),
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpu_doctor.core.system import Access
@@ -17,6 +18,43 @@ class Load:
     busy_percent: int | None = None
     compute_processes: int | None = None
     exclusive: bool = False  # the driver admits one process at a time
+
+
+@dataclass(frozen=True)
+class Link:
+    """A PCIe link. An idle GPU drops its generation, and some their width, to save power."""
+
+    generation: int | None = None
+    width: int | None = None
+    best_generation: int | None = None  # that both ends can do
+    best_width: int | None = None
+
+    def __str__(self) -> str:
+        return (
+            f"gen {self.generation or '?'} x{self.width or '?'} of gen "
+            f"{self.best_generation or '?'} x{self.best_width or '?'}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vitals:
+    """What a GPU says of itself at one moment."""
+
+    clock: float | None = None  # MHz
+    memory_clock: float | None = None
+    best_memory_clock: float | None = None
+    watts: float | None = None
+    power_limit: float | None = None
+    default_power_limit: float | None = None
+    celsius: float | None = None
+    # Why the clock is held down, in nvidia-smi's words, such as hw_thermal_slowdown. None if it does not say.
+    reasons: frozenset[str] | None = None
+    link: Link = field(default_factory=Link)
+    errors: Mapping[str, int] = field(default_factory=dict)  # since the driver was loaded
+    processes: int | None = None
+
+
+UNCORRECTABLE, CORRECTABLE, REPLAYS = "uncorrectable errors", "corrected errors", "PCIe replays"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +91,7 @@ class Gpu:
     display_class: bool = False  # a card with display outputs
     auxiliary: bool = False  # integrated graphics or a display card beside the GPUs that do the work
     load: Load = field(default_factory=Load)
+    vitals: Vitals = field(default_factory=Vitals)
     remap_pending: bool | None = None
     remap_failed: bool | None = None
 

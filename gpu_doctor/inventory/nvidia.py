@@ -10,7 +10,7 @@ from gpu_doctor.core.system import Access, System
 from gpu_doctor.hardware.models import Vendor, find_model
 from gpu_doctor.hardware.software import Driver
 from gpu_doctor.inventory import nvidia_smi
-from gpu_doctor.inventory.gpus import DeviceFile, Gpu, Slot
+from gpu_doctor.inventory.gpus import DeviceFile, Gpu, Slot, Vitals
 from gpu_doctor.inventory.survey import Survey
 
 _WSL_TOOL = "/usr/lib/wsl/lib/nvidia-smi"
@@ -18,7 +18,7 @@ _PROC = "/proc/driver/nvidia"
 
 
 def survey_nvidia(system: System, on_bus: Sequence[Gpu]) -> Survey:
-    program = system.which("nvidia-smi") or system.which(_WSL_TOOL)
+    program = _program(system)
     tool = system.run(program, "-q", "-x") if program else None
     log = nvidia_smi.parse_xml(tool.stdout) if tool else None
     gpus = _complete(system, program, log.gpus) if program and log else _from_procfs(system, on_bus)
@@ -33,6 +33,17 @@ def survey_nvidia(system: System, on_bus: Sequence[Gpu]) -> Survey:
         tool_understood=log is not None,
         toolkit=toolkit[1] if toolkit else None,
     )
+
+
+def _program(system: System) -> str | None:
+    return system.which("nvidia-smi") or system.which(_WSL_TOOL)
+
+
+def read_nvidia_vitals(system: System) -> dict[str | None, Vitals]:
+    """By PCI address."""
+    program = _program(system)
+    log = nvidia_smi.parse_xml(system.run(program, "-q", "-x").stdout) if program else None
+    return {gpu.pci_address: gpu.vitals for gpu in log.gpus} if log else {}
 
 
 def _cuda_home(system: System) -> str:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from gpu_doctor.hardware.models import Vendor
 from gpu_doctor.hardware.software import Driver
-from gpu_doctor.inventory.gpus import Gpu, Load, Partition
+from gpu_doctor.inventory.gpus import CORRECTABLE, REPLAYS, UNCORRECTABLE, Gpu, Link, Load, Partition, Vitals
 from gpu_doctor.inventory.pci import normalise_address
 
 # These generations have one compute capability each among discrete cards.
@@ -80,9 +80,52 @@ def _gpu(element: Element) -> Gpu:
             len(processes) if everything else None,  # a container sees no processes but its own
             exclusive=(_text(element, "compute_mode") or "").startswith("Exclusive"),
         ),
+        vitals=_vitals(element, len(processes) if everything else None),
         remap_pending=_yes(element, "remapped_rows/remapped_row_pending"),
         remap_failed=_yes(element, "remapped_rows/remapped_row_failure"),
     )
+
+
+def _vitals(element: Element, processes: int | None) -> Vitals:
+    """Tags were renamed in drivers 535 and 570."""
+
+    def power(*names: str) -> int | None:
+        paths = (f"{section}/{name}" for section in ("gpu_power_readings", "power_readings") for name in names)
+        return next((value for path in paths if (value := _number(element, path)) is not None), None)
+
+    reasons = [*element.iterfind("clocks_event_reasons/*"), *element.iterfind("clocks_throttle_reasons/*")]
+    counters = {
+        UNCORRECTABLE: _sum(element, "ecc_errors/volatile", r"\w+_uncorrectable\w*", "double_bit/total"),
+        CORRECTABLE: _sum(element, "ecc_errors/volatile", r"\w+_correctable", "single_bit/total"),
+        REPLAYS: _number(element, "pci/replay_counter"),
+    }
+    paths = (
+        "pcie_gen/current_link_gen",
+        "link_widths/current_link_width",
+        "pcie_gen/max_link_gen",
+        "link_widths/max_link_width",
+    )
+    return Vitals(
+        clock=_number(element, "clocks/sm_clock"),
+        memory_clock=_number(element, "clocks/mem_clock"),
+        best_memory_clock=_number(element, "max_clocks/mem_clock"),
+        watts=power("average_power_draw", "power_draw", "instant_power_draw"),
+        power_limit=power("current_power_limit", "enforced_power_limit", "power_limit"),
+        default_power_limit=power("default_power_limit"),
+        celsius=_number(element, "temperature/gpu_temp"),
+        reasons=frozenset(each.tag.partition("_reason_")[2] for each in reasons if each.text == "Active")
+        if reasons
+        else None,
+        link=Link(*(_number(element, f"pci/pci_gpu_link_info/{path}") for path in paths)),
+        errors={name: count for name, count in counters.items() if count is not None},
+        processes=processes,
+    )
+
+
+def _sum(element: Element, section: str, tags: str, before_ampere: str) -> int | None:
+    names = [each.tag for each in element.iterfind(f"{section}/*") if re.fullmatch(tags, each.tag, re.ASCII)]
+    counts = [count for name in (*names, before_ampere) if (count := _number(element, f"{section}/{name}")) is not None]
+    return sum(counts) if counts else None
 
 
 def _slice(element: Element, processes: list[Element]) -> Partition:

@@ -43,6 +43,17 @@ def by_hand(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
     return (scores if mask is None else scores.masked_fill(~mask, -math.inf)).softmax(-1) @ v
 
 
+def forced(backend: str) -> contextlib.AbstractContextManager[object]:
+    return sdpa_kernel(getattr(SDPBackend, _BACKENDS[backend])) if backend in _BACKENDS else contextlib.nullcontext()
+
+
+def is_declined(error: Exception, backend: str) -> bool:
+    """cuDNN may decline only once it is called. That is a fault if torch picks it unasked, not if we force it."""
+    return any(
+        phrase in str(error) for phrase in ((*_DECLINED, "execution plans") if backend == "cudnn" else _DECLINED)
+    )
+
+
 def _variants(device: str) -> list[Variant]:
     long = 256 if device == "cpu" else 2048  # MI300X has been right below 1024 and wrong above
     padding = (torch.arange(7) < torch.tensor([[7], [4]]))[:, None, None, :].expand(2, 1, 7, 7).contiguous()
@@ -67,8 +78,7 @@ def _run(variant: Variant, device: str, dtype: torch.dtype, backend: str) -> Cas
         q, k, v = arrange(tensors)
         mask = None if variant.mask is None else variant.mask.to(device)
         grouped: dict[str, Any] = {"enable_gqa": True} if variant.kv_heads != variant.heads else {}
-        forced = sdpa_kernel(getattr(SDPBackend, _BACKENDS[backend])) if backend in _BACKENDS else None
-        with forced or contextlib.nullcontext():
+        with forced(backend):
             return F.scaled_dot_product_attention(q, k, v, attn_mask=mask, is_causal=variant.causal, **grouped)
 
     def reference(*tensors: Tensor) -> Tensor:
@@ -80,9 +90,7 @@ def _run(variant: Variant, device: str, dtype: torch.dtype, backend: str) -> Cas
     try:
         return compare(variant.name, fused, inputs, device, dtype, reference=reference, limit=2 * tolerance(dtype))
     except (RuntimeError, TypeError) as error:
-        # cuDNN may decline only once it is called. That is a fault if torch picks it unasked, not if we force it.
-        declined = (*_DECLINED, "execution plans") if backend == "cudnn" else _DECLINED
-        if not any(phrase in str(error) for phrase in declined):
+        if not is_declined(error, backend):
             raise
         return unsupported(f"{dtype_name(dtype)} {variant.name}", "the backend declines it")
 

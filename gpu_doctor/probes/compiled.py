@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import time
-from typing import Any
+from typing import Any, Callable
 
 import torch
 import torch._dynamo
@@ -18,15 +18,19 @@ from .timing import free_bytes, measure, synchronize
 from .transformer import block, block_weights
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def compile_afresh(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     torch._dynamo.reset()
     torch._inductor.metrics.reset()
     torch._dynamo.config.suppress_errors = False  # or a failed build would run eagerly after counting its kernels
     return torch.compile(function, fullgraph=not torch._dynamo.config.disable, **options)
 
 
+def generated_kernels() -> int:
+    return torch._inductor.metrics.generated_kernel_count
+
+
 def _result(cases: list[Case], **more: Any) -> dict[str, Any]:
-    return {"cases": cases, "kernels": torch._inductor.metrics.generated_kernel_count, **more}
+    return {"cases": cases, "kernels": generated_kernels(), **more}
 
 
 def _dtype(device: str) -> torch.dtype:
@@ -50,7 +54,7 @@ def inductor(device: str, timed: bool) -> dict[str, Any]:
         torch.autograd.grad(function(*leaves), leaves, upstream)
 
     start = time.perf_counter()
-    compiled = _compile(block)
+    compiled = compile_afresh(block)
     step(compiled)
     synchronize(device)
     seconds = time.perf_counter() - start
@@ -62,12 +66,12 @@ def inductor(device: str, timed: bool) -> dict[str, Any]:
         reference=lambda *exact: block(*exact).repeat(copies, 1, 1),
     )
     rivals = {"eager": block, "compiled": compiled} if timed else {}
-    times = {name: measure(functools.partial(step, function), device, 0.1, 0.5) for name, function in rivals.items()}
+    times = {name: measure(functools.partial(step, function), device, 0.5) for name, function in rivals.items()}
     return _result([case], seconds=seconds, times=times, params={"batch": copies, "length": length, "width": width})
 
 
 def dynamic_shapes(device: str) -> dict[str, Any]:
-    compiled, weights = _compile(block, dynamic=True), block_weights(128)
+    compiled, weights = compile_afresh(block, dynamic=True), block_weights(128)
     shapes = [(3, 40), (5, 77), (4, 136)]
     return _result(
         [_compare(f"batch {n}, length {t}", compiled, [randn(n, t, 128), *weights], device) for n, t in shapes]
@@ -75,7 +79,7 @@ def dynamic_shapes(device: str) -> dict[str, Any]:
 
 
 def reduce_overhead(device: str) -> dict[str, Any]:
-    compiled, weights = _compile(block, mode="reduce-overhead"), block_weights(128)
+    compiled, weights = compile_afresh(block, mode="reduce-overhead"), block_weights(128)
     counters = torch._dynamo.utils.counters["inductor"]
     skips_before = counters["cudagraph_skips"]
     cases = []
@@ -85,17 +89,26 @@ def reduce_overhead(device: str) -> dict[str, Any]:
     return _result(cases, graphs_skipped=counters["cudagraph_skips"] > skips_before)
 
 
-def flex_attention(device: str) -> dict[str, Any]:
-    if not importlib.util.find_spec("torch.nn.attention.flex_attention"):
-        return _result([unsupported("FlexAttention", "this torch does not have it")])
+def compiled_flex(device: str, length: int, window: int) -> Function | None:
+    """FlexAttention with a sliding window, if this torch has it for the device."""
+    needed = (
+        "torch._inductor.codegen.cpp_flex_attention_template"
+        if device == "cpu"
+        else "torch.nn.attention.flex_attention"
+    )
+    if not importlib.util.find_spec(needed):
+        return None
     from torch.nn.attention import flex_attention as flex
 
-    on_cpu = device == "cpu"
-    if on_cpu and not importlib.util.find_spec("torch._inductor.codegen.cpp_flex_attention_template"):
-        return _result([unsupported("FlexAttention", "this torch has it only for GPUs")])
-    length, window = (256, 64) if on_cpu else (2048, 512)
     blocks = flex.create_block_mask(lambda b, h, q, k: (q >= k) & (q - k < window), None, None, length, length, device)
-    compiled = _compile(lambda q, k, v: flex.flex_attention(q, k, v, block_mask=blocks), dynamic=False)
+    return compile_afresh(lambda q, k, v: flex.flex_attention(q, k, v, block_mask=blocks), dynamic=False)
+
+
+def flex_attention(device: str) -> dict[str, Any]:
+    on_cpu = device == "cpu"
+    length, window = (256, 64) if on_cpu else (2048, 512)
+    if (compiled := compiled_flex(device, length, window)) is None:
+        return _result([unsupported("FlexAttention", "this torch does not have it for this device")])
     reference = functools.partial(by_hand, mask=sliding_window(length, window))
     dtype = _dtype(device)
     cases = [

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, randn
 
+from .gemm import scaled_mm, tf32
 from .reference import (
     TF32_TOLERANCE,
     TOLERANCES,
@@ -56,10 +57,8 @@ def matmul(device: str) -> list[Case]:
         cases += _layouts(device, dtype)
         cases.append(compare("batched", torch.bmm, [randn(5, 33, 64), randn(5, 64, 48)], device, dtype))
     if device != "cpu":
-        before = torch.backends.cuda.matmul.allow_tf32
-        torch.backends.cuda.matmul.allow_tf32 = True
-        cases += _layouts(device, torch.float32, "as tf32 ", TF32_TOLERANCE)
-        torch.backends.cuda.matmul.allow_tf32 = before
+        with tf32(True):
+            cases += _layouts(device, torch.float32, "as tf32 ", TF32_TOLERANCE)
     return cases
 
 
@@ -105,14 +104,7 @@ def fp8(device: str, flavour: str) -> list[Case]:
         announce(case)
         a, b, bias = (randn(144, 256) * 8).to(left), (randn(208, 256) * 8).to(e4m3), (randn(208) * 16).bfloat16()
         want = (a.double() * 0.25) @ (b.double() * 0.125).t() + (bias.double() if has_bias else 0)
-        got = torch._scaled_mm(
-            a.to(device),
-            b.to(device).t(),
-            scale_a=torch.tensor(0.25, device=device),
-            scale_b=torch.tensor(0.125, device=device),
-            bias=bias.to(device) if has_bias else None,
-            out_dtype=torch.bfloat16,
-        )
-        got = got[0] if isinstance(got, tuple) else got  # torch 2.4 also returns the maximum
+        scales = torch.tensor(0.25, device=device), torch.tensor(0.125, device=device)
+        got = scaled_mm(a.to(device), b.to(device).t(), *scales, bias=bias.to(device) if has_bias else None)
         cases.append(verdict(case, {"output": relative_error(got, want)}, TOLERANCES[torch.bfloat16]))
     return cases

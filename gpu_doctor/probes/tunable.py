@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .bench import gemm
+from .gemm import gemm
 
 _SIZE = 4096
 
@@ -22,7 +22,7 @@ def support(device: str) -> str:
 
 
 def untuned(device: str) -> dict[str, Any]:
-    return gemm(device, _SIZE)
+    return gemm(device, [_SIZE] * 3, warm=0.5)
 
 
 def tune(device: str, results: str) -> None:
@@ -31,7 +31,7 @@ def tune(device: str, results: str) -> None:
     tunable.set_filename(results)
     tunable.enable(True)
     tunable.tuning_enable(True)
-    gemm(device, _SIZE)
+    gemm(device, [_SIZE] * 3, warm=0.5)
     if hasattr(tunable, "write_file"):  # later releases write each result as they find it
         tunable.write_file(results)
 
@@ -44,6 +44,6 @@ def tuned(device: str, results: str) -> dict[str, Any]:
     tunable.tuning_enable(False)
     # A rejected file only warns, and the default kernel would then pass for the tuned one.
     loaded: Any = tunable.get_results() if tunable.read_file(results) else ()
-    measured = gemm(device, _SIZE)
+    measured = gemm(device, [_SIZE] * 3, warm=0.5)
     shape = "_{n}_{m}_{k}".format(**measured["params"])
     return {**measured, "kernel": next((row[2] for row in loaded if shape in row[1]), None)}

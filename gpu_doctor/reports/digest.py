@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpu_doctor.core.results import Finding, Measurement, Report, Status
+from gpu_doctor.core.results import Finding, Report, Status
 from gpu_doctor.core.wording import gibibytes, some
 
 DEVICE_COLUMNS = ("GPU", "Model", "Arch", "Memory", "SMs/CUs", "PCI address", "Partitions", "State")
@@ -91,40 +90,3 @@ def device_cells(device: dict[str, Any]) -> tuple[str, ...]:
         f"{len(parts)} ({device['partition_mode'] or 'unknown mode'})" if parts else "none",
         "tested" if device["tested"] else "not tested" if device["visible"] else "not visible",
     )
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-@dataclass(frozen=True)
-class Chart:
-    """The measurements of one id, which share an axis."""
-
-    id: str
-    unit: str
-    bars: Sequence[Measurement]
-
-    @property
-    def extent(self) -> float:
-        return max(max(bar.value, bar.p90 or 0, bar.peak or 0) for bar in self.bars) or 1
-
-    @property
-    def shared_params(self) -> dict[str, Any]:
-        return {key: value for key, value in self.bars[0].params.items() if self._is_shared(key, value)}
-
-    def _is_shared(self, key: str, value: Any) -> bool:
-        return all(bar.params.get(key) == value for bar in self.bars)
-
-    @property
-    def caption(self) -> str:
-        return ", ".join(f"{key} {value}" for key, value in self.shared_params.items())
-
-    def label(self, bar: Measurement) -> str:
-        own = [f"{key} {value}" for key, value in bar.params.items() if not self._is_shared(key, value)]
-        return ", ".join(filter(None, ["CPU" if bar.device == "cpu" else bar.device and f"GPU {bar.device}", *own]))
-
-
-def charts(report: Report) -> list[Chart]:
-    grouped = itertools.groupby(report.measurements, key=lambda each: (each.id, each.unit))
-    return [Chart(name, unit, list(bars)) for (name, unit), bars in grouped]

@@ -7,7 +7,8 @@ from pathlib import Path
 import jinja2
 
 from gpu_doctor.core.results import Report
-from gpu_doctor.reports import audit_digest, digest, image_digest
+from gpu_doctor.core.wording import figure
+from gpu_doctor.reports import audit_digest, charts, digest, image_digest, plots
 
 
 def render(report: Report) -> str:
@@ -19,5 +20,5 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     return templates.get_template(f"{report.command}.html").render(
-        report=report, digest=digest, audit=audit_digest, image=image_digest
+        report=report, digest=digest, audit=audit_digest, image=image_digest, charts=charts, plots=plots, figure=figure
     )

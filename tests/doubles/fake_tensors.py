@@ -7,7 +7,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 sys.path.insert(0, sys.argv[1])
-from gpu_doctor.probes import attention, layers, matmul, reference, transformer
+from gpu_doctor.probes import attention, gemm, layers, matmul, reference, transformer
 
 torch.cuda.get_device_capability = lambda *_: (9, 0)
 for module in (reference, matmul):
@@ -28,4 +28,6 @@ with FakeTensorMode(allow_non_fake_inputs=True):
     cases += attention.attention("cuda:0", "math")
     inputs = [torch.randn(2, 8, 128), *transformer.block_weights(128)]
     cases.append(layers.compare("block", transformer.block, inputs, "cuda:0", torch.bfloat16))
+    for dtype, op in (("tf32", "matmul"), ("bfloat16", "linear"), ("float8", "scaled_mm")):
+        cases.append({"error": gemm.product("cuda:0", (64, 32, 128), dtype, op, "fnuz")[0]().device.type != "cuda"})
 print(len(cases), sum(case["error"] for case in cases))

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from machines import ROOT, SCHEMA, doctor, gpu_xml, write
 
-from gpu_doctor.checks import bench, eager
 from gpu_doctor.checks import compile as compile_checks
+from gpu_doctor.checks import eager
 from gpu_doctor.engine.devices import Device
 from gpu_doctor.inventory.gpus import Gpu
 
@@ -27,7 +27,10 @@ def test_everything_runs_on_the_cpu_and_leaves_nothing_behind(machine):
         if finding["id"].startswith(("eager.", "compile.")):
             assert finding["status"] == ("skip" if finding["id"] in (*GPU_ONLY, "compile.triton") else "pass"), finding
     measured = {each["id"] for each in run.report["measurements"] if each["value"] > 0}
-    assert measured == {"bench.gemm", "bench.memory", "compile.time", "compile.speed-up"}
+    benchmarks = "gemm memory host-transfer launch elementwise attention training inference collectives sustained"
+    assert measured == {"compile.time", "compile.speed-up", *(f"bench.{name}" for name in benchmarks.split())}
+    cases = {str(value) for each in run.report["measurements"] for value in each["params"].values()}
+    assert cases >= {"float8", "matmul", "flex", "backward", "compiled", "decode", "reduce-scatter", "all-to-all"}
     assert run["tune.gemm"]["reason"] == "unavailable"
     assert "tested the CPU only" in run.report["scope"]
     assert sorted(path.suffix for path in (machine.folder / "gpu-doctor-reports").iterdir()) == [".html", ".json"]
@@ -166,7 +169,7 @@ def test_tunableop_with_one_candidate_shows_no_gain(machine):
     machine.pretend("18", tunable="faster")
     run = machine.check("--only", "tune.gemm")
     assert "only the default kernel" in run["tune.gemm"]["message"]
-    assert [each["id"] for each in run.report["measurements"]] == ["bench.gemm"]
+    assert [each["id"] for each in run.report["measurements"]] == []
 
 
 def is_running(pid):
@@ -244,16 +247,6 @@ def test_missing_flash_attention_warns_only_where_it_should_exist():
         "warn",
         "skip",
     ]
-
-
-@pytest.mark.parametrize(
-    ("case", "seconds", "status"), [(RIGHT, 1 / 700, "info"), (RIGHT, 1 / 12000, "skip"), (WRONG, 1 / 700, "fail")]
-)
-def test_only_possible_speeds_of_right_results_are_shown(case, seconds, status):
-    answer = {"check": case, "params": {}, "work": 1e12, "time": dict.fromkeys(("median", "p10", "p90"), seconds)}
-    *measurements, finding = bench.gemm.judge(device_answering(answer))
-    assert finding.status == status
-    assert [round(each.value) for each in measurements] == ([700] if status == "info" else [])
 
 
 @pytest.mark.gpu

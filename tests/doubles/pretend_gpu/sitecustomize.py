@@ -20,7 +20,7 @@ def install():
     import torch.nn.functional as F
     from torch.overrides import TorchFunctionMode
 
-    state = types.SimpleNamespace(index=0, tuned=False)
+    state = types.SimpleNamespace(index=0, tuned=False, calls=0)
     devices, fault = SETTINGS.get("devices", []), SETTINGS.get("fault")
 
     def on_cpu(value):
@@ -33,6 +33,8 @@ def install():
                     [on_cpu(each) for each in args],
                     {key: on_cpu(each) for key, each in (kwargs or {}).items()},
                 )
+            if function.__name__ == "pin_memory":
+                return args[0]
             if devices and function.__name__ in ("matmul", "addmm", "linear") and args[0].element_size() == 2:
                 # The CPU's own 16-bit products would take minutes at a GPU's sizes.
                 result = function(*(each.float() for each in args), **kwargs).to(args[0].dtype)
@@ -40,8 +42,12 @@ def install():
                 result = function(*args, **(kwargs or {}))
             if function is F.linear and SETTINGS.get("tunable") and not state.tuned:
                 time.sleep(0.03)
+            state.calls += bool(fault and function.__name__ == fault["op"])
             is_planted = (
-                fault and function.__name__ == fault["op"] and SETTINGS.get("fault_on", state.index) == state.index
+                fault
+                and state.calls > fault.get("after", 0)
+                and function.__name__ == fault["op"]
+                and SETTINGS.get("fault_on", state.index) == state.index
             )
             if is_planted and args[0].dtype != torch.float64 and state.tuned == fault.get("when_tuned", False):
                 return misbehave(result)
@@ -51,6 +57,9 @@ def install():
         kind = fault["kind"]
         if kind == "wrong-gradient":
             return result.detach() + 2 * (result - result.detach())
+        if kind == "bit-flip":
+            result.view(-1)[-1] += 1
+            return result
         if kind in ("wrong", "nan"):
             return result * (1.5 if kind == "wrong" else float("nan"))
         print("planted fault", file=sys.stderr, flush=True)
@@ -103,8 +112,14 @@ def install():
             synchronize=lambda _=None: None,
             mem_get_info=lambda _: (SETTINGS.get("free", 8 << 20), 80 << 30),
             Event=Event,
+            CUDAGraph=lambda: types.SimpleNamespace(replay=lambda: time.sleep(0.01)),
+            graph=contextlib.nullcontext,
         )
+        join = torch.distributed.init_process_group
+        torch.distributed.is_backend_available = lambda _: True
+        torch.distributed.init_process_group = lambda _, *more: join("gloo", *more)
         torch._C._cuda_getDeviceCount = lambda: len(devices)
+        torch._C._cuda_getCurrentRawStream = None
     if SETTINGS.get("tunable"):
         install_tunable(torch, state)
     if devices or fault:

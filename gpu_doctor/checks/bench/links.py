@@ -1,0 +1,119 @@
+"""The links between a node's GPUs."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpu_doctor.checks.bench.causes import likely_cause
+from gpu_doctor.checks.bench.rig import NOISY, Rig, grade, stated
+from gpu_doctor.checks.groups import LOOPBACK, idle_gpus
+from gpu_doctor.core.wording import count, figure, some
+from gpu_doctor.engine.check import KERNEL_LAUNCHES
+from gpu_doctor.engine.probe import built_in
+from gpu_doctor.engine.together import run_as_ranks, working
+from gpu_doctor.hardware.architectures import capability
+from gpu_doctor.hardware.models import Model
+from gpu_doctor.plugin import (
+    Findings,
+    Host,
+    Level,
+    Measurement,
+    Outcome,
+    Outcomes,
+    Runtime,
+    Status,
+    check,
+    info,
+    ok,
+    skip,
+)
+
+COLLECTIVES = ["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
+
+
+@check("bench.peer-copy", needs=KERNEL_LAUNCHES, level=Level.FULL)
+def peer_copy(runtime: Runtime, rig: Rig, findings: Findings) -> Outcomes:
+    """Copies between each pair of GPUs, in each direction, are right and as fast as their link allows.
+
+    Where every GPU has the same links to all the others, as on HGX and MI300X boards, no pair should be far behind.
+    """
+    devices = idle_gpus(runtime, findings)
+    if len(devices) < 2:
+        yield (
+            rig.in_use() if len(working(runtime, findings)) > 1 and not devices else skip("there are not two free GPUs")
+        )
+        return
+    measured: list[Measurement] = []
+    problems: list[Outcome] = []
+    # One process reaches all the GPUs, so torch is imported once.
+    with devices[0].fresh() as process:
+        for source in devices:
+            run = rig.run(source, "bench.peer-copy", "GB/s", lambda model, _: model.peaks.get("link"))
+            run.ours_alone, process.torch_name = False, source.torch_name
+            others = {other.id: other.torch_name for other in devices if other is not source}
+            run.results += process.run(
+                built_in("streams", "peer_copies"), others=others, size=256 << 20, with_time=True
+            )
+            for each in run.judge():
+                if isinstance(each, Measurement):
+                    measured.append(each)
+                elif each.status not in (Status.PASS, Status.INFO):
+                    problems.append(replace(each, device=source.id))
+    yield from measured
+    is_uniform = "link" in rig.model(devices[0]).peaks and not any(map(rig.is_shared, devices))
+    yield from problems or [judge_pairs(measured, is_uniform)]
+
+
+def judge_pairs(measured: Sequence[Measurement], is_uniform: bool) -> Outcome:
+    usual, values = statistics.median(each.value for each in measured), sorted(each.value for each in measured)
+    slow = [each for each in measured if grade(each.value / usual) is Status.FAIL and each.spread <= NOISY]
+    if not (is_uniform and slow):
+        return (ok if is_uniform else info)(
+            f"{figure(values[0])} to {figure(values[-1])} GB/s over {count(len(values), 'path')}"
+        )
+    cause = likely_cause("bench.peer-copy", None, ())
+    paths = some((f"{each.device} to {each.params['to']} at {stated(each)}" for each in slow), 4)
+    return Outcome(
+        status=Status.FAIL,
+        message=f"GPU {paths}, where other pairs reach {figure(usual)}; {cause.text}",
+        fix=cause.fix,
+        owner=cause.owner,
+    )
+
+
+@check("bench.collectives", needs=KERNEL_LAUNCHES, level=Level.FULL)
+def collectives(runtime: Runtime, rig: Rig, host: Host, findings: Findings) -> Outcomes:
+    """The bus bandwidth of all-reduce, all-gather, reduce-scatter and all-to-all, from 1 MiB to 1 GiB.
+
+    There is one process for each GPU, values are checked, and each call counts at its slowest rank. On the CPU, two
+    processes use gloo.
+    """
+    on_cpu = [device for device in working(runtime, findings) if device.is_cpu]
+    devices = on_cpu * 2 or idle_gpus(runtime, findings)
+    if len(devices) < 2:
+        yield (
+            rig.in_use() if len(working(runtime, findings)) > 1 and not devices else skip("there are not two free GPUs")
+        )
+        return
+
+    def peak(model: Model, measurement: Measurement) -> float | None:
+        # NVSwitch reduces inside the switch, which takes bus bandwidth past the link's own.
+        is_reduced = capability(devices[0].arch) is not None and measurement.params["collective"] == "all-reduce"
+        return None if is_reduced else model.peaks.get("link")
+
+    run = rig.run(devices[0], "bench.collectives", "GB/s", peak)
+    run.ours_alone = False
+    sizes = [1 << power for power in range(20, 23 if on_cpu else 31, 2)]
+    environment = {name: value for name, value in LOOPBACK.items() if name not in host.environ}
+    probe, seconds = built_in("collectives", "collectives"), devices[0].workers.timeouts.compile
+    run.results += run_as_ranks(devices, probe, seconds, environment, names=COLLECTIVES, sizes=sizes, with_time=True)[0]
+    for each in run.judge(_at_the_largest):
+        yield replace(each, device=None)
+
+
+def _at_the_largest(measured: Sequence[Measurement]) -> str:
+    last = {each.params["collective"]: each for each in measured}
+    where = f"{measured[-1].params['ranks']} ranks, {measured[-1].params['bytes'] >> 20} MiB"
+    return f"{where}: " + ", ".join(f"{name} {stated(each)}" for name, each in last.items())
