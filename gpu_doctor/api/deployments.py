@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.hardware.models import Vendor
-from gpu_doctor.hardware.named_gpus import NamedGpu, find_gpu
+from gpu_doctor.hardware.named_gpus import parse_gpu
 from gpu_doctor.hardware.software import Driver
 from gpu_doctor.images.image import Deployment
 
@@ -19,7 +19,7 @@ _PLATFORMS = {"amd64": "x86_64", "x86_64": "x86_64", "arm64": "aarch64", "arm64/
 def parse_deployments(
     targets: Sequence[str], drivers: Sequence[str] = (), platform: str | None = None, packages: Sequence[str] = ()
 ) -> list[Deployment]:
-    gpus = list(dict.fromkeys(_gpu(name) for given in targets for name in given.split(",") if name.strip()))
+    gpus = list(dict.fromkeys(parse_gpu(name) for given in targets for name in given.split(",") if name.strip()))
     if not gpus:
         raise InputError("name a GPU with --target, such as mi300x or h100")
     by_vendor = _drivers(drivers, {gpu.vendor for gpu in gpus})
@@ -36,12 +36,6 @@ def parse_deployments(
                 f"--require-package {package!r} is not a name, or a name and versions as in torch>=2.9"
             ) from error
     return [Deployment(gpu, by_vendor.get(gpu.vendor, Driver(gpu.vendor)), machine, tuple(packages)) for gpu in gpus]
-
-
-def _gpu(name: str) -> NamedGpu:
-    if (gpu := find_gpu(name)) is None:
-        raise InputError(f"--target {name!r} is not a known GPU; try mi300x, h100, b200, rtx4090, gfx942 or sm_90")
-    return gpu
 
 
 def _drivers(versions: Sequence[str], vendors: set[Vendor]) -> dict[Vendor, Driver]:

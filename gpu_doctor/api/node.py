@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from gpu_doctor.api import node_summary
 from gpu_doctor.api.roofline import rooflines
@@ -37,11 +39,26 @@ from gpu_doctor.inventory.tree import FolderTree, Tree
 from gpu_doctor.inventory.tunable_files import ResultFiles, read_result_files
 
 
+@dataclass(frozen=True)
+class Task:
+    """What a command wants of a node."""
+
+    command: str = "check"
+    subject: Subject = Subject.NODE
+    checks: Sequence[str] = ("*",)  # their prerequisites come too
+    facts: Mapping[type, object] = field(default_factory=dict)
+    summarise: Callable[[], dict[str, Any]] = dict
+
+
+BENCH = Task("bench", checks=("bench", "stack.gpu-count"))
+
+
 def check_node(
     selection: Selection,
     options: Options,
     config: Config,
     *,
+    task: Task | None = None,
     python: str | None = None,
     sysroot: Path = Path("/"),
     plugins: Sequence[Path] = (),
@@ -52,16 +69,15 @@ def check_node(
     if not sysroot.is_dir():
         raise InputError(f"--sysroot {sysroot}: no such folder")
     catalog = load_catalog(CHECKS, plugins)
-    checks = catalog.checks_of(Subject.NODE)
-    if options.benchmarking:
-        checks = Selection(Level.FULL, only=("bench", "stack.gpu-count")).divide(checks)[0]
+    task = task or Task()
+    checks = Selection(Level.FULL, only=task.checks).divide(catalog.checks_of(task.subject))[0]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
     system = System(sysroot, tool_seconds=config.timeouts.tool)
     python = choose_python(system, python)
     workers = Workers(system, python, config.timeouts)
     options = replace(options, level=selection.level)
-    facts = _facts(system, workers, options, config)
+    facts = _facts(system, workers, options, config, task.facts)
     runner, interrupted = Runner(facts, progress), False
     # A plugin's print() must not end up inside JSON on standard output.
     with contextlib.closing(workers), contextlib.redirect_stdout(sys.stderr):
@@ -81,7 +97,7 @@ def check_node(
     findings = sorted([*runner.findings, *left_out], key=lambda each: (order[each.id], node_summary.place(each.device)))
     node, runtime = facts.if_read(Node), facts.if_read(Runtime)
     report = Report(
-        command="bench" if options.benchmarking else "check",
+        command=task.command,
         host=facts[Host].name,
         started=started,
         seconds=round(time.monotonic() - clock, 2),
@@ -95,12 +111,12 @@ def check_node(
         environment=gpu_variables(system.environ),
         findings=(*catalog.errors, *map(selection.mark_required, findings)),
         measurements=tuple(sorted(runner.measurements, key=lambda each: (each.id, node_summary.place(each.device)))),
-        summary={"rooflines": found} if (found := rooflines(runner.measurements)) else {},
+        summary=task.summarise() | ({"rooflines": found} if (found := rooflines(runner.measurements)) else {}),
     )
     return redact(report, os.environ)
 
 
-def _facts(system: System, workers: Workers, options: Options, config: Config) -> Facts:
+def _facts(system: System, workers: Workers, options: Options, config: Config, given: Mapping[type, object]) -> Facts:
     def node(facts: Facts) -> Node:
         torch = facts[Stack].torch
         return read_node(system, torch.vendor if torch else None)
@@ -110,6 +126,7 @@ def _facts(system: System, workers: Workers, options: Options, config: Config) -
 
     return Facts(
         {
+            **{kind: functools.partial(lambda fact, _: fact, fact) for kind, fact in given.items()},
             System: lambda _: system,
             Config: lambda _: config,
             Options: lambda _: options,

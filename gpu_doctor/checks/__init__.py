@@ -3,6 +3,6 @@
 _MODULES = """
     image gpu health stack gpu_code linkage driver_libraries variables image_driver
     eager compile_setup compile
-    bench.kernels bench.models bench.links bench.sustained bench.verdicts tune tune_files
+    bench.kernels bench.models bench.links bench.sustained bench.verdicts tune tune_files tuning
 """
 CHECKS = [f"{__name__}.{module}" for module in _MODULES.split()]

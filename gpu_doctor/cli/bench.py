@@ -24,10 +24,11 @@ def bench(duration: float | None, shapes: tuple[str, ...], config: Path | None, 
     """Measure each GPU and say whether it is as fast as a healthy one."""
     from dataclasses import replace
 
+    from gpu_doctor.api.node import BENCH
     from gpu_doctor.core.config import load_config, parse_shape
 
     settings, parsed = load_config(config), [shape for shape in map(parse_shape, shapes) if shape]
     if len(parsed) < len(shapes):
         raise click.BadParameter("write it as MxNxK, such as 4096x1024x8192", param_hint="--shape")
     settings = replace(settings, shapes=(*settings.shapes, *parsed))
-    return run_on_node("full", settings, {"benchmarking": True, "duration": duration}, **more)
+    return run_on_node("full", settings, {"benchmarking": True, "duration": duration}, lambda _: BENCH, **more)

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,9 @@ import click
 from gpu_doctor.cli.options import judging_options, node_options
 
 if TYPE_CHECKING:
+    from gpu_doctor.api.node import Task
     from gpu_doctor.core.config import Config
+    from gpu_doctor.engine.runner import Progress
 
 
 @click.command()
@@ -25,13 +28,14 @@ def check(level: str, config: Path | None, **more: Any) -> int:
     """Check this node: detect, smoke-test, measure and report."""
     from gpu_doctor.core.config import load_config
 
-    return run_on_node(level, load_config(config), {}, **more)
+    return run_on_node(level, load_config(config), {}, lambda _: None, **more)
 
 
 def run_on_node(
     level: str,
     config: Config,
     own_options: dict[str, Any],
+    make_task: Callable[[Progress], Task | None],
     python: str | None,
     allow_cpu: bool,
     include_busy: bool,
@@ -61,6 +65,7 @@ def run_on_node(
             Selection(Level(level), only, skip, require),
             Options(allow_cpu, include_busy, **own_options),
             replace(config, expect_gpus=expect_gpus or config.expect_gpus),
+            task=make_task(progress),
             python=python,
             sysroot=sysroot,
             plugins=plugins,

@@ -14,10 +14,9 @@ from typing import TextIO
 from rich.console import Console
 
 from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.files import DEFAULT_FOLDER, require_writable, write_whole
 from gpu_doctor.core.results import Report
 from gpu_doctor.reports import render
-
-DEFAULT_FOLDER = Path("gpu-doctor-reports")
 
 
 class Outputs:
@@ -31,9 +30,9 @@ class Outputs:
             raise InputError("two formats cannot go to the same file, or both to standard output")
         for name, target in self._files.items():
             if target != "-":
-                _require_writable(f"--{name} {target}", Path(target), is_folder=False)
+                require_writable(f"--{name} {target}", Path(target), is_folder=False)
         if folder:
-            _require_writable(f"--out {folder}", folder, is_folder=True)
+            require_writable(f"--out {folder}", folder, is_folder=True)
 
     def deliver(self, report: Report, show: Callable[[Report, Console, Path | None], None], save: bool = False) -> None:
         """Files come first, because a closed pipe or terminal must not lose them."""
@@ -44,7 +43,7 @@ class Outputs:
             for name, target in self._files.items():
                 if target != "-":
                     try:
-                        _write(Path(target), render(name, report))
+                        write_whole(Path(target), render(name, report))
                     except OSError as error:
                         raise InputError(f"--{name} {target}: {error.strerror}") from error
         finally:
@@ -64,7 +63,7 @@ class Outputs:
         stem = re.sub(r"[^\w.-]", "", f"{report.host}-{report.started.replace('-', '')}-{os.urandom(3).hex()}")
         try:
             for name in ("json", "html"):
-                _write(folder / f"{stem}.{name}", render(name, report))
+                write_whole(folder / f"{stem}.{name}", render(name, report))
         except OSError as error:
             if self._folder:
                 raise InputError(f"--out {folder}: {error.strerror}") from error
@@ -84,26 +83,3 @@ def _reader_may_leave(stream: TextIO) -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if error.errno not in (errno.EPIPE, errno.EIO):
             raise InputError(f"cannot write to {stream.name}: {error.strerror}") from error
-
-
-def _require_writable(option: str, path: Path, is_folder: bool) -> None:
-    existing = next(filter(os.path.exists, (path, *path.absolute().parents)))
-    if existing.is_dir() != (is_folder or existing != path):
-        raise InputError(f"{option}: {existing} is {'a' if existing.is_dir() else 'not a'} folder")
-    if not os.access(existing, os.W_OK):
-        raise InputError(f"{option}: no permission to write to {existing}")
-
-
-def _write(path: Path, text: str) -> None:
-    """A reader sees the whole file or none of it."""
-    if path.exists() and not path.is_file():  # /dev/stdout or a named pipe
-        path.write_text(text, "utf-8")
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
-    try:
-        partial.write_text(text, "utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

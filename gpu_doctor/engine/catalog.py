@@ -48,9 +48,8 @@ class Catalog:
 
     def checks_of(self, subject: Subject) -> list[Check]:
         """A prerequisite that only the other subject has, such as a loaded driver, is dropped."""
-        own = {
-            id: each for id, each in self.checks.items() if type(each) is Check and each.on in (subject, Subject.BOTH)
-        }
+        subjects = {subject, Subject.BOTH, *([Subject.NODE] if subject is Subject.TUNE else [])}
+        own = {id: each for id, each in self.checks.items() if type(each) is Check and each.on in subjects}
         return [replace(each, needs=tuple(need for need in each.needs if need in own)) for each in own.values()]
 
     def drop_unrunnable(self) -> None:

@@ -27,6 +27,7 @@ class Subject(Word):
     NODE = "node"
     IMAGE = "image"
     BOTH = "both"
+    TUNE = "tune"  # a node, but only in `gpu-doctor tune`
 
 
 class Findings(list[Finding]):
@@ -58,7 +59,7 @@ class Check:
 
     @property
     def kind(self) -> str:
-        return {Subject.NODE: self.level, Subject.IMAGE: "image", Subject.BOTH: f"{self.level}, image"}[self.on]
+        return {Subject.NODE: self.level, Subject.BOTH: f"{self.level}, image"}.get(self.on, self.on)
 
     @property
     def help(self) -> str:

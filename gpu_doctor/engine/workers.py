@@ -97,12 +97,12 @@ class Workers:
         self._started: list[Worker] = []
         self._folders = contextlib.ExitStack()
         self._lock = threading.RLock()
-        self._closed = False
+        self.closed = False
 
     def start(self, changes: Mapping[str, str | None]) -> Worker:
         """`changes` apply to the user's environment; None removes a variable."""
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise ProbeFailure("interrupted", "")
             scratch = self.scratch()
             # Inductor keeps precompiled headers in TMPDIR, whatever its cache folder is.
@@ -125,7 +125,7 @@ class Workers:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             for worker in self._started:
                 worker.kill()
             self._folders.close()

@@ -93,5 +93,16 @@ def whole_card(pci_id: str | None, name: str | None, units: int | None, own_rows
     )
 
 
+def named_model(name: str) -> Model:
+    """The first rated row whose name has this as a word, such as h100 or rtx4090. The SXM cards come first."""
+    for row in _table()["models"]:
+        words = re.split("[ -]", row["name"].lower())
+        if row.get("peak") and name in (
+            "".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)
+        ):
+            return _model(row)
+    return Model()
+
+
 def is_integrated(arch: str | None) -> bool:
     return arch in _table()["integrated"]

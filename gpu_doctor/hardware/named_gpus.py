@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.tables import load_table
 from gpu_doctor.hardware.models import Vendor
 
@@ -46,3 +47,9 @@ def find_gpu(name: str) -> NamedGpu | None:
         return None
     arch = wanted.replace("sm", "sm_") + colon + features
     return NamedGpu(arch, arch, DATA_CENTRE if arch in _ONLY_IN_DATA_CENTRES else "geforce")
+
+
+def parse_gpu(name: str) -> NamedGpu:
+    if (gpu := find_gpu(name)) is None:
+        raise InputError(f"--target {name!r} is not a known GPU; try mi300x, h100, b200, rtx4090, gfx942 or sm_90")
+    return gpu

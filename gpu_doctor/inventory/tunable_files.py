@@ -21,26 +21,30 @@ def results_pattern(host: Host) -> str:
     if "%d" not in name:
         stem, dot, ending = name.rpartition(".")
         name = f"{stem}%d.{ending}" if dot else f"{name}%d"
-    return posixpath.join(host.folder, name)
+    return re.sub("/+", "/", posixpath.join(host.folder, name))
+
+
+def by_ordinal(files: Tree, pattern: str) -> dict[int, str]:
+    before, _, after = pattern.partition("%d")
+    paths = files.glob(f"{glob.escape(before)}[0-9]*{glob.escape(after)}")
+    numbers = ((path[len(before) : len(path) - len(after)], path) for path in paths)
+    return {int(number): path for number, path in numbers if re.fullmatch("0|[1-9][0-9]{0,3}", number)}
+
+
+def as_torch_reads(content: bytes) -> dict[str, str]:
+    """Its validators. torch trims nothing, so a carriage return is part of a value, and a BOM hides the first."""
+    return dict(re.findall(r"^Validator,([^,\n]*),([^,\n]+)", content.decode(errors="replace"), re.MULTILINE))
 
 
 @dataclass(frozen=True)
 class ResultFiles:
     validators: dict[str, dict[str, str]]  # by path
-    are_named: bool  # by the environment, so that torch will read them
+    ordinals: dict[int, str]  # the paths that the environment names, which torch will read
 
 
 def read_result_files(files: Tree, host: Host, others: Sequence[str] = ()) -> ResultFiles:
     """Those that the environment names, else whichever of `others` are result files."""
-    named = []
-    if host.environ.get(ENABLED) == "1" or FILENAME in host.environ:
-        named = files.glob(glob.escape(results_pattern(host)).replace("%d", "[0-9]*", 1))
-        others = () if host.environ.get(ENABLED) == "1" else others
-    heads = {path: files.read_bytes(path, 4096) or b"" for path in named or others}
-    rows = r"^\W*Validator,(\w+),([^\r\n]*)"
-    found = {
-        path: dict(re.findall(rows, head.decode(errors="replace"), re.MULTILINE))
-        for path, head in heads.items()
-        if named or HEAD.match(head)
-    }
-    return ResultFiles(found, bool(named))
+    is_enabled = host.environ.get(ENABLED) == "1"
+    named = by_ordinal(files, results_pattern(host)) if is_enabled or FILENAME in host.environ else {}
+    heads = {path: files.read_bytes(path, 4096) or b"" for path in (named.values() if named or is_enabled else others)}
+    return ResultFiles({path: as_torch_reads(head) for path, head in heads.items() if named or HEAD.match(head)}, named)

@@ -11,7 +11,7 @@ from gpu_doctor.core.wording import figure
 
 _DRAWN_OTHERWISE = ("bench.peer-copy", "bench.collectives", "bench.clock", "bench.power", "bench.temperature")
 _SPLIT_BY = {"bench.gemm": "dtype", "bench.attention": "mask", "bench.inference": "mode"}
-_NEEDS_NO_NAME = ("dtype", "op", "backend", "pass", "mode", "kernel", "direction", "collective")
+_NEEDS_NO_NAME = ("dtype", "op", "backend", "pass", "mode", "kernel", "direction", "collective", "layout")
 
 
 def device_name(device: str | None) -> str:

@@ -8,7 +8,7 @@ import jinja2
 
 from gpu_doctor.core.results import Report
 from gpu_doctor.core.wording import figure
-from gpu_doctor.reports import audit_digest, charts, digest, image_digest, plots
+from gpu_doctor.reports import audit_digest, charts, digest, image_digest, plots, tuning_digest
 
 
 def render(report: Report) -> str:
@@ -19,6 +19,13 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template(f"{report.command}.html").render(
-        report=report, digest=digest, audit=audit_digest, image=image_digest, charts=charts, plots=plots, figure=figure
+    return templates.get_template(f"{report.command.split()[0]}.html").render(
+        report=report,
+        digest=digest,
+        audit=audit_digest,
+        image=image_digest,
+        charts=charts,
+        plots=plots,
+        figure=figure,
+        tuning=tuning_digest,
     )

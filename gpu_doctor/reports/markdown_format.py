@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from gpu_doctor.core.results import Reason, Report
 from gpu_doctor.core.wording import some
-from gpu_doctor.reports import audit_digest, charts, digest, image_digest
+from gpu_doctor.reports import audit_digest, charts, digest, image_digest, tuning_digest
 
 _FINDINGS_PER_RULE = 20  # a CI summary has a size limit
 
@@ -74,6 +74,9 @@ def _checked(report: Report) -> list[str]:
     if report.command == "image" and (matrix := image_digest.matrix(report)):
         cells = ([name, *map(image_digest.cell_text, row)] for name, row in matrix)
         parts += ["## Packages", _table(["Package", *map(_text, image_digest.columns(report))], cells)]
+    columns, shapes, _ = tuning_digest.table(report, 200)
+    parts += ["## Shapes", _table(columns, shapes)] if shapes else []
+    parts += ["To deploy:", _code(exports)] if (exports := tuning_digest.deployment(report)) else []
     if bars := [(chart, bar) for chart in charts.charts(report) for bar in chart.bars]:
         figures = ((chart.id, chart.caption, bar.label, charts.hover(bar.shown)) for chart, bar in bars)
         parts += ["## Measurements", _table(("Benchmark", "Setting", "Case", "Result"), figures)]

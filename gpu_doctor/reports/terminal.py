@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from gpu_doctor.core.results import Finding, Report, Status
-from gpu_doctor.reports import digest
+from gpu_doctor.reports import digest, tuning_digest
 
 STYLES = {
     "fail": "bold red",
@@ -22,7 +22,7 @@ STYLES = {
     "pass": "green",
     "skip": "dim",
 }
-_EVIDENCE_LINES = 6
+_EVIDENCE_LINES, _SHAPES_SHOWN = 6, 25
 
 
 def show_heading(subject: str, report: Report, console: Console) -> None:
@@ -38,7 +38,20 @@ def show(report: Report, console: Console, saved: Path | None) -> None:
         for device in report.devices:
             table.add_row(*map(Text, digest.device_cells(device)))
         console.print(Padding(table, (1, 0, 0, 0), expand=False))
+    columns, rows, more = tuning_digest.table(report, _SHAPES_SHOWN)
+    if rows:
+        table = Table(
+            *(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False, header_style="bold"
+        )
+        for *cells, outcome in rows:
+            table.add_row(
+                *map(Text, cells), Text(outcome, STYLES[tuning_digest.STATUSES.get(outcome.partition(":")[0], "skip")])
+            )
+        console.print(Padding(table, (1, 0, 0, 0), expand=False))
+        console.print(Text(f"and {more:,} more, in the HTML and JSON\n" if more else "", "dim"), end="")
     show_findings(report, console, saved)
+    if exports := tuning_digest.deployment(report):
+        console.print(Text.assemble(("\nTo deploy:\n", "bold green"), exports), soft_wrap=True)
 
 
 def show_findings(report: Report, console: Console, saved: Path | None) -> None:

@@ -140,38 +140,6 @@ def test_torch_does_not_get_the_gpus_that_nvidia_smi_shows(machine, settings, wo
     assert words in run["stack.torch-devices"]["message"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "status", "words"),
-    [
-        ({"tunable": "faster"}, "info", "faster (Gemm_7)"),
-        ({"tunable": "default"}, "info", "kept the default"),
-        ({"tunable": "rejected"}, "skip", "did not load"),
-        ({"tunable": "slow"}, "skip", "took more than"),
-        (
-            {"tunable": "faster", "fault": {"op": "linear", "kind": "wrong", "when_tuned": True}},
-            "warn",
-            "wrong numbers",
-        ),
-    ],
-)
-def test_tunableop_off_and_on(machine, settings, status, words):
-    machine.amd()
-    machine.pretend("05", hip=True, **settings)
-    write(machine.folder / "gpu-doctor.yaml", f"timeouts: {{tune: {2 if settings['tunable'] == 'slow' else 60}}}")
-    run = machine.check("--only", "tune.gemm", PYTORCH_TUNABLEOP_ENABLED="1")
-    assert (run["tune.gemm"]["status"], words in run["tune.gemm"]["message"]) == (status, True), run["tune.gemm"]
-    sides = [each["params"]["tunableop"] for each in run.report["measurements"] if each["id"] == "tune.gemm"]
-    assert sides == (["off", "on"] if "faster" in words else [])
-
-
-def test_tunableop_with_one_candidate_shows_no_gain(machine):
-    machine.nvidia()
-    machine.pretend("18", tunable="faster")
-    run = machine.check("--only", "tune.gemm")
-    assert "only the default kernel" in run["tune.gemm"]["message"]
-    assert [each["id"] for each in run.report["measurements"]] == []
-
-
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"

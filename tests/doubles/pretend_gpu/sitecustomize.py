@@ -16,11 +16,12 @@ SETTINGS = json.loads(os.environ.get("PRETEND_GPU", "{}"))
 
 
 def install():
+    import pretend_tunable
     import torch
-    import torch.nn.functional as F
     from torch.overrides import TorchFunctionMode
 
-    state = types.SimpleNamespace(index=0, tuned=False, calls=0)
+    state = types.SimpleNamespace(index=0, calls=0, leaked=0)
+    tunable = None
     devices, fault = SETTINGS.get("devices", []), SETTINGS.get("fault")
 
     def on_cpu(value):
@@ -35,13 +36,13 @@ def install():
                 )
             if function.__name__ == "pin_memory":
                 return args[0]
+            if tunable and function.__name__ in pretend_tunable.GEMMS and args[0].dtype in pretend_tunable.NAMES:
+                return tunable.run(function, args, kwargs)
             if devices and function.__name__ in ("matmul", "addmm", "linear") and args[0].element_size() == 2:
                 # The CPU's own 16-bit products would take minutes at a GPU's sizes.
                 result = function(*(each.float() for each in args), **kwargs).to(args[0].dtype)
             else:
                 result = function(*args, **(kwargs or {}))
-            if function is F.linear and SETTINGS.get("tunable") and not state.tuned:
-                time.sleep(0.03)
             state.calls += bool(fault and function.__name__ == fault["op"])
             is_planted = (
                 fault
@@ -49,7 +50,7 @@ def install():
                 and function.__name__ == fault["op"]
                 and SETTINGS.get("fault_on", state.index) == state.index
             )
-            if is_planted and args[0].dtype != torch.float64 and state.tuned == fault.get("when_tuned", False):
+            if is_planted and args[0].dtype != torch.float64:
                 return misbehave(result)
             return result
 
@@ -81,7 +82,7 @@ def install():
             pass
 
         def record(self):
-            self.at = time.perf_counter()
+            self.at = tunable.clock if tunable else time.perf_counter()
 
         def elapsed_time(self, end):
             return (end.at - self.at) * 1000
@@ -110,7 +111,7 @@ def install():
             get_device_capability=lambda _: (9, 0),
             set_device=set_device,
             synchronize=lambda _=None: None,
-            mem_get_info=lambda _: (SETTINGS.get("free", 8 << 20), 80 << 30),
+            mem_get_info=lambda _: (SETTINGS.get("free", 8 << 20), (80 << 30) + state.leaked),
             Event=Event,
             CUDAGraph=lambda: types.SimpleNamespace(replay=lambda: time.sleep(0.01)),
             graph=contextlib.nullcontext,
@@ -121,42 +122,11 @@ def install():
         torch._C._cuda_getDeviceCount = lambda: len(devices)
         torch._C._cuda_getCurrentRawStream = None
     if SETTINGS.get("tunable"):
-        install_tunable(torch, state)
+        tunable = pretend_tunable.Tunable(SETTINGS, state)
     if devices or fault:
         Pretend().__enter__()
     if SETTINGS.get("compile_is_eager"):
         torch.compile = lambda function, **_: function
-
-
-def install_tunable(torch, state):
-    """The documented behaviour of torch.cuda.tunable, with one kernel that is always the faster."""
-    from torch.cuda import tunable
-
-    mode, rows = SETTINGS["tunable"], []
-    assert os.environ.get("PYTORCH_TUNABLEOP_TUNING") == "0" or "PYTORCH_TUNABLEOP_ENABLED" not in os.environ
-
-    def tuning_enable(on):
-        if on:
-            time.sleep(600 if mode == "slow" else 0)
-            with open(state.filename, "w") as file:
-                file.write(
-                    f"GemmTunableOp_BFloat16_TN,tn_512_512_512,{'Default' if mode == 'default' else 'Gemm_7'},0.1"
-                )
-
-    def read_file(name):
-        with open(name) as file:
-            rows.extend([file.read().split(",")] if mode != "rejected" else [])
-        state.tuned = bool(rows)
-        return state.tuned
-
-    torch._C._cuda_tunableop_enable = None
-    vars(tunable).update(
-        enable=lambda on: None,
-        tuning_enable=tuning_enable,
-        set_filename=lambda name: setattr(state, "filename", name),
-        read_file=read_file,
-        get_results=lambda: rows,
-    )
 
 
 if SETTINGS and any(argument.endswith("bootstrap.py") for argument in sys.orig_argv):

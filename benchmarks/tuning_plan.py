@@ -1,0 +1,49 @@
+"""Compares `gpu-doctor tune` with tuning every shape. It needs ROCm, or CUDA with torch 2.14, and an idle GPU.
+
+Usage: python benchmarks/tuning_plan.py SHAPES.csv [PYTHON]
+The target is 90% of the gain in at most half the time.
+"""
+
+import math
+import sys
+import tempfile
+from pathlib import Path
+
+from gpu_doctor.api.node import check_node
+from gpu_doctor.api.tune import tuning_task
+from gpu_doctor.core.config import Config
+from gpu_doctor.engine.devices import Options
+from gpu_doctor.engine.selection import Selection
+from gpu_doctor.tunables.files import read_shapes
+from gpu_doctor.tunables.plan import Stage
+from gpu_doctor.tunables.tuning import Request, Tuning
+
+
+class Exhaustive(Tuning):
+    def plan(self, is_rocm: bool, lanes: int) -> None:
+        super().plan(is_rocm, lanes)
+        self.queue = self.at(Stage.PLANNED, Stage.SKIPPED, Stage.OVER_BUDGET)
+
+
+def run(kind: type[Tuning], budget: float) -> Tuning:
+    with tempfile.TemporaryDirectory() as folder:  # a new one, so that nothing is resumed
+        tuning = kind(Request(read_shapes([Path(sys.argv[1])]), budget, Path(folder)))
+        report = check_node(Selection(), Options(), Config(), task=tuning_task(tuning), python=(*sys.argv, None)[2])
+    if report.exit_code() or not tuning.has_choice:
+        sys.exit(f"nothing to compare: {[each.message for each in report.findings if each.id == 'tune.support']}")
+    return tuning
+
+
+def main() -> None:
+    whole = run(Exhaustive, 7 * 24 * 3600)
+    planned = run(Tuning, whole.seconds / 2)
+    for name, tuning in (("every shape", whole), ("the plan", planned)):
+        print(f"{name:12} {tuning.gain:6.1%} saved, in {tuning.seconds:.0f} s")
+    print(
+        f"{planned.gain / (whole.gain or math.nan):.0%} of the "
+        f"gain in {planned.seconds / whole.seconds:.0%} of the time"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""The report of a command that runs its few checks itself."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gpu_doctor import __version__
+from gpu_doctor.core.config import Config
+from gpu_doctor.core.redact import redact
+from gpu_doctor.core.results import Finding, Reason, Report, timestamp
+from gpu_doctor.engine.catalog import Catalog
+from gpu_doctor.engine.check import skip
+from gpu_doctor.engine.selection import Selection, matches
+
+
+@dataclass(frozen=True)
+class PlainRun:
+    command: str
+    ids: Sequence[str]
+    selection: Selection
+    config: Config
+    started: str = field(default_factory=timestamp)
+    clock: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.selection.validate(self.ids, Catalog())
+
+    def _chosen(self, finding: Finding) -> Finding:
+        only, left_out = self.selection.only, self.selection.skip
+        if (only and not matches(finding.id, only)) or matches(finding.id, left_out):
+            finding = skip("left out by --only or --skip", Reason.EXCLUDED, id=finding.id)
+        return self.selection.mark_required(self.config.waive(finding))
+
+    def report(self, scope: str, findings: Iterable[Finding], **more: Any) -> Report:
+        report = Report(
+            command=self.command,
+            host=os.uname().nodename,
+            started=self.started,
+            seconds=round(time.monotonic() - self.clock, 2),
+            scope=scope,
+            findings=tuple(map(self._chosen, findings)),
+            **more,
+        )
+        return redact(replace(report, versions={"gpu-doctor": __version__, **report.versions}), os.environ)

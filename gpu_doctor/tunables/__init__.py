@@ -1,0 +1,1 @@
+"""TunableOp: its keys and files, and recording, planning, tuning and verifying them."""

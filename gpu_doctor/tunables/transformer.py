@@ -1,0 +1,124 @@
+"""The linear layers of a Hugging Face transformer, from its config.json."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpu_doctor.core.errors import InputError
+from gpu_doctor.tunables.files import Shape, read_bytes
+from gpu_doctor.tunables.keys import BIAS, PLAIN, Gemm
+
+_FUSED_QKV = ("gpt2", "bloom", "gpt_neox", "phi3", "falcon", "mpt")
+_UNGATED = ("gpt2", "bloom", "gpt_neox", "falcon", "mpt", "opt", "bert", "roberta", "xlm-roberta", "phi", "starcoder2")
+_GATED = (
+    "llama",
+    "mistral",
+    "mixtral",
+    "qwen2",
+    "qwen3",
+    "qwen2_moe",
+    "qwen3_moe",
+    "phi3",
+    "olmo",
+    "olmo2",
+    "granite",
+    "gemma",
+    "gemma2",
+    "gemma3_text",
+    "smollm3",
+)
+_DTYPES = {"float32": "float", "float16": "Half", "bfloat16": "BFloat16"}
+
+
+class Linear(NamedTuple):
+    inputs: int
+    outputs: int
+    has_bias: bool = False
+    is_conv1d: bool = False  # GPT-2 keeps its weights the other way round
+
+
+@dataclass(frozen=True)
+class Transformer:
+    layers: int
+    block: tuple[Linear, ...]
+    head: Linear | None
+    dtype: str
+    caveat: str | None = None
+
+
+def read_transformer(path: Path) -> Transformer:
+    path = path / "config.json" if path.is_dir() else path
+    try:
+        whole = json.loads(read_bytes(path))
+        return _transformer({**whole, **(whole.get("text_config") or {})})
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path}: not a transformer's config.json: {error}") from error
+
+
+def _transformer(config: dict[str, Any]) -> Transformer:
+    def size(*names: str, default: int | None = None) -> int:
+        value = next((config[name] for name in names if config.get(name) is not None), default)
+        if type(value) is not int or not 0 < value < 1 << 31:
+            raise ValueError(f"it has no whole number for {names[0]}")
+        return value
+
+    family = str(config.get("model_type") or "")
+    if config.get("is_encoder_decoder") or config.get("kv_lora_rank"):
+        raise ValueError(f"the layers of {family} are not known here; use `gpu-doctor tune record`")
+    width, heads = size("hidden_size", "n_embd", "n_embed", "d_model"), size("num_attention_heads", "n_head", "n_heads")
+    is_multi_query = config.get("multi_query", family == "falcon") and not config.get("new_decoder_architecture")
+    kv_heads = 1 if is_multi_query else size("num_key_value_heads", "num_kv_heads", default=heads)
+    head_width = size("head_dim", default=width // heads)
+    hidden = size(
+        "intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size", default=4 * width if family in _UNGATED else None
+    )
+    is_biased = family in _UNGATED and family not in ("falcon", "mpt")
+    in_attention, in_mlp = bool(config.get("attention_bias", is_biased)), bool(config.get("mlp_bias", is_biased))
+    projections = [heads * head_width, kv_heads * head_width, kv_heads * head_width]
+    in_qkv = in_attention or family in ("qwen2", "qwen2_moe")
+    block = [Linear(width, each, in_qkv) for each in ([sum(projections)] if family in _FUSED_QKV else projections)]
+    block.append(Linear(heads * head_width, width, in_attention))
+    caveat = (
+        None if family in _GATED + _UNGATED else f"its type, {family or 'unnamed'}, is taken to be built like Llama"
+    )
+    if config.get("num_local_experts") or config.get("num_experts"):
+        caveat = "the experts are left out, since their token counts change at every step"
+    else:
+        ups = [hidden] if family in _UNGATED else [2 * hidden] if family == "phi3" else [hidden, hidden]
+        block += [*(Linear(width, each, in_mlp) for each in ups), Linear(hidden, width, in_mlp)]
+    return Transformer(
+        size("num_hidden_layers", "n_layer", "n_layers"),
+        tuple(each._replace(is_conv1d=family == "gpt2") for each in block),
+        None if "bert" in family else Linear(width, size("vocab_size"), family == "phi"),
+        _DTYPES.get(config.get("dtype") or config.get("torch_dtype") or "", "BFloat16"),
+        caveat,
+    )
+
+
+def _gemms(layer: Linear, tokens: int, dtype: str, backward: bool) -> Iterable[Gemm]:
+    into, out = layer.inputs, layer.outputs
+    yield Gemm.dense(BIAS if layer.has_bias else PLAIN, (dtype,), "nn" if layer.is_conv1d else "tn", out, tokens, into)
+    if backward:
+        yield Gemm.dense(PLAIN, (dtype,), "tn" if layer.is_conv1d else "nn", into, tokens, out)
+        yield Gemm.dense(PLAIN, (dtype,), "nt", *((out, into) if layer.is_conv1d else (into, out)), tokens)
+
+
+def shapes_of(model: Transformer, tokens: Sequence[int], backward: bool) -> list[Shape]:
+    """The calls of one step at each number of tokens."""
+    calls: Counter[Gemm] = Counter()
+    for count in tokens:
+        for layer, times in (*((each, model.layers) for each in model.block), (model.head, 1)):
+            for gemm in _gemms(layer, count, model.dtype, backward) if layer else ():
+                calls[gemm] += times
+    return [Shape(gemm, count, predicted=True) for gemm, count in calls.items()]
+
+
+# One of eight tensor-parallel shards of Llama 70B, which gives the shapes that `bench` measures.
+LLAMA_70B_SHARD = Transformer(
+    80, (Linear(8192, 1280), Linear(1024, 8192), Linear(8192, 7168), Linear(3584, 8192)), None, "BFloat16"
+)

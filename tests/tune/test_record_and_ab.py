@@ -1,0 +1,130 @@
+import sys
+import sysconfig
+
+import pytest
+from machines import ROOT, doctor, write
+
+from gpu_doctor.tunables.files import read_shapes
+from gpu_doctor.tunables.transformer import read_transformer, shapes_of
+
+PROGRAM = """
+import os, threading, torch, torch.nn.functional as F
+x, w = torch.randn(10, 20, requires_grad=True), torch.randn(30, 20, requires_grad=True)
+for _ in range(3):
+    F.linear(x, w).backward(torch.ones(10, 30))
+with torch.inference_mode():
+    F.linear(torch.randn(2, 4, 16), torch.randn(24, 16), torch.randn(24))
+    torch.einsum("bik,bkj->bij", torch.randn(5, 6, 7), torch.randn(5, 7, 8))
+with torch.autocast("cpu", torch.bfloat16):
+    torch.randn(9, 64)[:, :32] @ torch.randn(32, 11)
+torch.randn(9, 64)[:, :32] @ torch.randn(32, 11)
+thread = threading.Thread(target=lambda: torch.randn(2, 3) @ torch.randn(3, 4))
+thread.start(); thread.join()
+if not os.fork():
+    torch.randn(2, 3) @ torch.randn(3, 4)
+    os._exit(0)
+os.wait()
+graphs = []
+compiled = torch.compile(lambda a: (a @ a).relu(), backend=lambda graph, _: graphs.append(graph) or graph)
+for _ in range(4):
+    compiled(torch.randn(13, 13))
+assert len(graphs) == 1
+import sitecustomize
+assert sitecustomize.MINE
+"""
+KEYS = {
+    "GemmTunableOp_float_TN,tn_30_10_20_ld_20_20_30": 3,
+    "GemmTunableOp_float_NN,nn_20_10_30_ld_20_30_20": 3,
+    "GemmTunableOp_float_NT,nt_20_30_10_ld_20_30_20": 3,
+    "GemmAndBiasTunableOp_float_TN,tn_24_8_16_ld_16_16_24": 1,
+    "GemmStridedBatchedTunableOp_float_NN,nn_8_6_7_B_5_ld_8_7_8": 1,
+    "GemmTunableOp_BFloat16_NN,nn_11_9_32_ld_11_32_11": 1,
+    "GemmTunableOp_float_NN,nn_11_9_32_ld_11_64_11": 1,
+    "GemmTunableOp_float_NN,nn_4_2_3_ld_4_3_4": 2,
+    "GemmTunableOp_float_NN,nn_13_13_13_ld_13_13_13": 4,
+}
+
+
+def record(folder, *command, **env):
+    return doctor("tune", "record", "--json", "-", "--shapes", "shapes.csv", "--", *command, cwd=folder, **env)
+
+
+def recorded(folder):
+    return {shape.gemm.key: shape.calls for shape in read_shapes([folder / "shapes.csv"])}
+
+
+def test_every_gemm_of_an_unchanged_program_is_counted(tmp_path):
+    write(tmp_path / "site/sitecustomize.py", "MINE = True")
+    script = write(tmp_path / "train.py", PROGRAM)
+    run = record(tmp_path, sys.executable, script, PYTHONPATH=f"{tmp_path / 'site'}:{ROOT}")
+    assert run.code == 0, run.stderr
+    assert recorded(tmp_path) == KEYS
+    assert all(shape.predicted for shape in read_shapes([tmp_path / "shapes.csv"]))
+
+
+def test_ranks_are_added_up_and_a_failed_command_keeps_its_shapes(tmp_path):
+    script = write(tmp_path / "rank.py", "import torch; torch.ones(2, 3) @ torch.ones(3, 4)")
+    torchrun = (
+        f"{sysconfig.get_path('scripts')}/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 --master-port 29641"
+    )
+    assert record(tmp_path, "sh", "-c", f"{torchrun} {script}; exit 7").code == 1
+    assert recorded(tmp_path) == {"GemmTunableOp_float_NN,nn_4_2_3_ld_4_3_4": 2}
+
+
+def test_recording_nothing_is_incomplete_and_other_files_are_not_overwritten(tmp_path):
+    assert record(tmp_path, "true").code == 3
+    theirs = write(tmp_path / "shapes.csv", "Validator,PT_VERSION,2.4.0\n")
+    assert (record(tmp_path, "true").code, theirs.read_text()) == (2, "Validator,PT_VERSION,2.4.0\n")
+
+
+def test_keys_mean_to_torchs_offline_tuner_what_they_mean_to_us(tmp_path):
+    """Its parser runs the GEMM that each key stands for, which must be recorded under that key again."""
+    code = f"""
+import torch
+from torch.cuda import tunable
+for maker in ("rand", "randn", "full"):
+    setattr(torch, maker, lambda *a, make=getattr(torch, maker), **k: make(*a, **k | {{"device": "cpu"}}))
+for key in {list(KEYS)}:
+    tunable._process_single_offline_gemm(key, 0)
+"""
+    run = record(tmp_path, sys.executable, "-c", code)
+    assert run.code == 0, run.stderr
+    assert set(recorded(tmp_path)) == set(KEYS)
+
+
+def test_a_models_shapes_are_those_of_its_linear_layers(tmp_path):
+    config = """{"model_type": "qwen2", "hidden_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2,
+        "intermediate_size": 96, "num_hidden_layers": 3, "vocab_size": 500, "torch_dtype": "float16"}"""
+    model = read_transformer(write(tmp_path / "config.json", b"\xef\xbb\xbf" + config.encode()))
+    assert {shape.gemm.key: shape.calls for shape in shapes_of(model, [7], backward=False)} == {
+        "GemmAndBiasTunableOp_Half_TN,tn_64_7_64_ld_64_64_64": 3,
+        "GemmAndBiasTunableOp_Half_TN,tn_32_7_64_ld_64_64_32": 6,
+        "GemmTunableOp_Half_TN,tn_64_7_64_ld_64_64_64": 3,
+        "GemmTunableOp_Half_TN,tn_96_7_64_ld_64_64_96": 6,
+        "GemmTunableOp_Half_TN,tn_64_7_96_ld_96_96_64": 3,
+        "GemmTunableOp_Half_TN,tn_500_7_64_ld_64_64_500": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("when_on", "when_off", "code", "words"),
+    [
+        ("true", "sleep 0.3", 0, "Worth enabling"),
+        ("sleep 0.3", "sleep 0.1", 0, "Not worth enabling"),
+        ("exit 9", "true", 1, "with TunableOp on, the command"),
+        ("echo Failed validator: PT_VERSION", "true", 1, "torch rejects the results"),
+    ],
+)
+def test_a_command_is_timed_off_and_on(machine, when_on, when_off, code, words):
+    machine.rocm_torch()
+    results = write(machine.folder / "results.csv", "Validator,PT_VERSION,2.13.0\n")
+    program = f"""import os, sys
+is_on = os.environ.get("PYTORCH_TUNABLEOP_ENABLED") == "1"
+if is_on:
+    assert os.environ["PYTORCH_TUNABLEOP_TUNING"] == "0"
+    open(os.environ["PYTORCH_TUNABLEOP_FILENAME"] % 7, "r+").write("changed")
+sys.exit(os.system({when_on!r} if is_on else {when_off!r}) > 0)"""
+    arguments = ["--results", results, "--runs", "2", "--json", "-", "--", machine.python, "-c", program]
+    run = doctor("tune", "ab", *arguments, cwd=machine.folder, PYTORCH_TUNABLEOP_ENABLED="1")
+    assert (run.code, words in run["tune.ab"]["message"]) == (code, True), run["tune.ab"]
+    assert results.read_text() == "Validator,PT_VERSION,2.13.0\n"
