@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from gpu_doctor.api.machine import open_machine
 from gpu_doctor.api.node import check_node
 from gpu_doctor.api.tune import tuning_task
 from gpu_doctor.core.config import Config
@@ -28,7 +29,13 @@ class Exhaustive(Tuning):
 def run(kind: type[Tuning], budget: float) -> Tuning:
     with tempfile.TemporaryDirectory() as folder:  # a new one, so that nothing is resumed
         tuning = kind(Request(read_shapes([Path(sys.argv[1])]), budget, Path(folder)))
-        report = check_node(Selection(), Options(), Config(), task=tuning_task(tuning), python=(*sys.argv, None)[2])
+        report = check_node(
+            Selection(),
+            Options(),
+            Config(),
+            task=tuning_task(tuning),
+            machine=open_machine(Config(), (*sys.argv, None)[2]),
+        )
     if report.exit_code() or not tuning.has_choice:
         sys.exit(f"nothing to compare: {[each.message for each in report.findings if each.id == 'tune.support']}")
     return tuning

@@ -1,6 +1,8 @@
 """The examples in the docs work as they are printed."""
 
 import re
+import subprocess
+import sys
 
 from machines import ROOT, doctor, write
 
@@ -26,4 +28,11 @@ def test_the_plugin_examples(machine):
     assert (run["audit.site-fast-copy"]["message"], run["audit.inline-ptx"]["waiver"]) == (
         "fast_copy of a",
         "built for NVIDIA only",
+    )
+
+
+def test_the_table_of_checks_is_current():
+    assert (
+        subprocess.check_output([sys.executable, ROOT / "tools/check_table.py"], text=True)
+        == (ROOT / "docs/checks.md").read_text()
     )

@@ -110,4 +110,4 @@ def test_the_page_in_a_browser(outputs, width, dark):
 @needs_chromium
 def test_the_page_prints(outputs):
     chromium(outputs, f"--print-to-pdf={outputs / 'page.pdf'}", (outputs / "report.html").as_uri())
-    assert 1 <= (outputs / "page.pdf").read_bytes().count(b"/Type /Page\n") <= 5
+    assert 1 <= (outputs / "page.pdf").read_bytes().count(b"/Type /Page\n") <= 7

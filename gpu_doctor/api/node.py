@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_doctor.api import node_summary
+from gpu_doctor.api.machine import Machine, open_machine
 from gpu_doctor.api.roofline import rooflines
 from gpu_doctor.checks import CHECKS
 from gpu_doctor.checks.bench.rig import Rig
@@ -34,8 +35,8 @@ from gpu_doctor.inventory.loader import Loader
 from gpu_doctor.inventory.node import Node, read_node
 from gpu_doctor.inventory.software import Software
 from gpu_doctor.inventory.software_reader import SoftwareReader
-from gpu_doctor.inventory.stack import Stack, choose_python, read_stack
-from gpu_doctor.inventory.tree import FolderTree, Tree
+from gpu_doctor.inventory.stack import Stack, read_stack
+from gpu_doctor.inventory.tree import Tree
 from gpu_doctor.inventory.tunable_files import ResultFiles, read_result_files
 
 
@@ -59,25 +60,25 @@ def check_node(
     config: Config,
     *,
     task: Task | None = None,
-    python: str | None = None,
-    sysroot: Path = Path("/"),
+    machine: Machine | None = None,
     plugins: Sequence[Path] = (),
     progress: Progress = lambda *_: None,
 ) -> Report:
     """A KeyboardInterrupt ends the run early, and the report holds what had been found."""
     started, clock = timestamp(), time.monotonic()
-    if not sysroot.is_dir():
-        raise InputError(f"--sysroot {sysroot}: no such folder")
+    machine, task = machine or open_machine(config), task or Task()
+    if machine.is_snapshot:
+        if task.command != "check":
+            raise InputError(f"--sysroot: a snapshot holds nothing that `{task.command}` could run on")
+        selection = replace(selection, level=Level.QUICK)
     catalog = load_catalog(CHECKS, plugins)
-    task = task or Task()
     checks = Selection(Level.FULL, only=task.checks).divide(catalog.checks_of(task.subject))[0]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
-    system = System(sysroot, tool_seconds=config.timeouts.tool)
-    python = choose_python(system, python)
+    system, python = machine.system, machine.python
     workers = Workers(system, python, config.timeouts)
     options = replace(options, level=selection.level)
-    facts = _facts(system, workers, options, config, task.facts)
+    facts = _facts(machine, workers, options, config, task.facts)
     runner, interrupted = Runner(facts, progress), False
     # A plugin's print() must not end up inside JSON on standard output.
     with contextlib.closing(workers), contextlib.redirect_stdout(sys.stderr):
@@ -101,7 +102,7 @@ def check_node(
         host=facts[Host].name,
         started=started,
         seconds=round(time.monotonic() - clock, 2),
-        scope=node_summary.scope(node, findings, selection.level),
+        scope=node_summary.scope(node, findings, selection.level) + "; replayed from a snapshot" * machine.is_snapshot,
         left_out=node_summary.left_out(findings),
         interrupted=interrupted,
         level=selection.level,
@@ -116,7 +117,9 @@ def check_node(
     return redact(report, os.environ)
 
 
-def _facts(system: System, workers: Workers, options: Options, config: Config, given: Mapping[type, object]) -> Facts:
+def _facts(machine: Machine, workers: Workers, options: Options, config: Config, given: Mapping[type, object]) -> Facts:
+    system = machine.system
+
     def node(facts: Facts) -> Node:
         torch = facts[Stack].torch
         return read_node(system, torch.vendor if torch else None)
@@ -132,7 +135,7 @@ def _facts(system: System, workers: Workers, options: Options, config: Config, g
             Options: lambda _: options,
             Workers: lambda _: workers,
             Host: lambda _: read_host(system),
-            Tree: lambda _: FolderTree(),
+            Tree: lambda _: machine.files,
             Stack: lambda facts: read_stack(system, facts[Tree], workers.python),
             Loader: lambda facts: Loader(facts[Tree], facts[Host], workers.python),
             Software: software,

@@ -158,4 +158,10 @@ def cache(node: Node, system: System) -> Outcome:
             state = "is on a noexec mount" if folder.writable else "cannot be written"
             fix = f"export {variable}=$HOME/.cache/torch-compile  # or any local folder that allows execution"
             return fail(f"torch.compile keeps its cache under {folder.existing}, which {state}", fix=fix)
+        if folder.network:
+            message = (
+                f"torch.compile keeps its cache under {folder.existing}, "
+                f"on {folder.network}, where ranks race for its files"
+            )
+            return warn(message, fix=f"export {variable}=/tmp/torch-compile-$USER  # or any local folder")
     return ok(f"the cache under {folder.existing} is usable")

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from gpu_doctor.core.system import Access
-from gpu_doctor.core.wording import count, last_line, some
+from gpu_doctor.core.wording import count, gibibytes, last_line, some
 from gpu_doctor.engine.known_errors import explained
 from gpu_doctor.inventory.gpus import Gpu
+from gpu_doctor.inventory.occupancy import Occupancy, occupancy
+from gpu_doctor.inventory.pci import lacks_address_space
 from gpu_doctor.inventory.survey import Survey
 from gpu_doctor.plugin import (
     AMD,
@@ -18,6 +20,7 @@ from gpu_doctor.plugin import (
     Outcomes,
     Owner,
     Reason,
+    System,
     check,
     fail,
     info,
@@ -63,7 +66,7 @@ def present(node: Node, options: Options) -> Outcomes:
 
 
 @check("gpu.driver", owner=Owner.ADMIN)
-def driver(node: Node) -> Outcomes:
+def driver(node: Node, system: System) -> Outcomes:
     """Every GPU has the vendor's kernel driver, and that driver has brought it up.
 
     A GPU on the bus with no driver, or with nouveau, is invisible to CUDA and ROCm. GPUs that are passed to a
@@ -75,7 +78,10 @@ def driver(node: Node) -> Outcomes:
     module, gpus = node.vendor.kernel_driver, node.compute_gpus
     bound = [gpu for gpu in gpus if gpu.has_driver]
     unbound = [gpu for gpu in gpus if not gpu.has_driver and not (gpu.passed_through and bound)]
-    if not bound:
+    if unmapped := [gpu for gpu in unbound or bound if not gpu.listed and lacks_address_space(system, gpu)]:
+        fix = "Turn on Above 4G Decoding in the BIOS, or boot with pci=realloc. In a VM, enlarge its 64-bit MMIO space."
+        yield fail(f"the firmware gave no address space to {_places(unmapped)}, so no driver can start it", fix=fix)
+    elif not bound:
         others = some(gpu.kernel_driver for gpu in gpus if gpu.kernel_driver)
         held = f", but to {others}" if others else ""
         yield fail(f"{_places(gpus)}: not bound to the {module} driver{held}", fix=_load_driver(node, others))
@@ -184,4 +190,51 @@ def partitions(node: Node) -> Outcome:
         return ok("no GPU is partitioned")
     modes = some(gpu.partition_mode or "unknown" for gpu in split)
     parts = sum(len(gpu.partitions) for gpu in split)
-    return info(f"{count(len(split), 'GPU')} split into {count(parts, 'partition')} ({modes} mode)")
+    message = f"{count(len(split), 'GPU')} split into {count(parts, 'partition')} ({modes} mode)"
+    fix = "sudo nvidia-smi -mig 0" if node.vendor is NVIDIA else "sudo amd-smi set --gpu all --compute-partition SPX"
+    kinds = {(gpu.pci_id, gpu.partition_mode or "SPX") for gpu in node.compute_gpus if gpu.listed}
+    if node.vendor is AMD and len(kinds) > len({pci_id for pci_id, _ in kinds}):
+        return warn(f"{message}, unlike the others, so ranks will get unequal devices", fix=fix, owner=Owner.ADMIN)
+    return info(f"{message}; for whole GPUs, `{fix}`")
+
+
+@check("gpu.compute-mode", vendor=NVIDIA, needs="gpu.nvidia-smi", owner=Owner.ADMIN)
+def compute_mode(node: Node) -> Outcomes:
+    """The driver lets several processes use each GPU.
+
+    In exclusive mode a second process gets "busy or unavailable", as when every rank of a job touches GPU 0.
+    """
+    fix = "sudo nvidia-smi --compute-mode=DEFAULT"
+    if not node.survey.tool_understood:
+        yield skip("nvidia-smi is needed to read it", Reason.UNAVAILABLE)
+        return
+    for gpu in node.visible_gpus:
+        if gpu.load.prohibited:
+            yield fail("its compute mode admits no process", fix=fix, device=gpu.id)
+        elif gpu.load.exclusive:
+            yield warn("its compute mode admits one process at a time", fix=fix, device=gpu.id)
+    if not any(gpu.load.prohibited or gpu.load.exclusive for gpu in node.visible_gpus):
+        yield ok("no GPU is in an exclusive compute mode")
+
+
+@check("gpu.in-use", needs=("gpu.driver", "gpu.nvidia-smi"))
+def in_use(node: Node) -> Outcomes:
+    """No process is holding a GPU's memory while doing nothing.
+
+    That is what a crashed job's ranks and a forgotten notebook look like. A job that is working is only noted.
+    """
+    known = [gpu for gpu in node.visible_gpus if gpu.load.used_bytes is not None]
+    held = [gpu for gpu in known if occupancy(gpu) is not Occupancy.FREE]
+    fix = (
+        f"Stop them if they are left over. To list them: {'nvidia-smi' if node.vendor is NVIDIA else 'amd-smi process'}"
+    )
+    for gpu in held:
+        message = f"other processes hold {gibibytes(gpu.load.used_bytes)} of {gibibytes(gpu.memory_bytes)}"
+        is_idle = gpu.load.busy_percent == 0 and (gpu.load.used_bytes or 0) > (gpu.memory_bytes or 0) / 10
+        yield warn(f"{message}, and it is idle", fix=fix, device=gpu.id) if is_idle else info(message, device=gpu.id)
+    if not known:
+        yield (
+            skip("the driver does not say what memory is in use", Reason.UNAVAILABLE) if node.vendor else skip("no GPU")
+        )
+    elif not held:
+        yield ok("no other process holds GPU memory")

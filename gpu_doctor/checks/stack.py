@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 
 from gpu_doctor.checks.fixes import NO_TORCH, about_torch, device_wheels, install_torch, pip_install, unset, wheel_for
@@ -40,7 +39,7 @@ _GPU_ANSWERS = ("gpu.driver", "gpu.nvidia-smi")
 
 
 @check("stack.device-nodes", needs="gpu.driver", owner=Owner.ADMIN)
-def device_nodes(node: Node) -> Outcome:
+def device_nodes(node: Node, host: Host) -> Outcome:
     """This user can open the GPUs' device files.
 
     A container needs them passed in. On AMD the user must also be in their group: rocm-smi works without that, but
@@ -56,7 +55,7 @@ def device_nodes(node: Node) -> Outcome:
             fix = "docker run --gpus all ...  # outside a container: sudo nvidia-modprobe -c 0 -u"
         return fail(f"missing device files: {some(missing, 4)}", fix=fix)
     if lacking:
-        groups = sorted({str(file.group) for file in lacking if file.group and file.group not in os.getgroups()})
+        groups = sorted({str(file.group) for file in lacking if file.group and file.group not in host.groups})
         fix = "The job's cgroup withholds them. Ask the scheduler for GPUs (srun --gpus=N), or recreate the container."
         if groups:
             in_docker = " ".join(f"--group-add {group}" for group in groups)
@@ -85,6 +84,12 @@ def visibility(node: Node) -> Outcome:
         unset = " ".join(culprits or [mask.variable for mask in node.masks])
         return fail(f"every GPU is hidden by {masks or 'the container'}", fix=f"unset {unset}" if unset else None)
     shown = f"{len(node.visible_gpus)} of {count(len(node.compute_gpus), 'GPU')} visible"
+    if integrated := [gpu for gpu in map(node.gpu_of, node.visible) if gpu and gpu.auxiliary]:
+        wanted = ",".join(str(place) for place, name in enumerate(node.visible) if node.gpu_of(name) not in integrated)
+        message = f"{integrated[0].label} is visible too, and torch may choose it or crash on it"
+        return warn(message, fix="Take it out of the mask." if masks else f"export ROCR_VISIBLE_DEVICES={wanted}")
+    if any(mask.value.count("MIG-") > 1 for mask in node.masks):
+        return warn(f"{masks} names several MIG slices, but CUDA gives a process one", fix="Name one for each process.")
     return ok(f"{shown} with {masks}" if masks else shown)
 
 
@@ -113,7 +118,7 @@ def torch_installed(stack: Stack, node: Node, host: Host) -> Outcome:
     return ok(f"torch {stack.torch.version} on Python {stack.python_version}")
 
 
-@check("stack.torch-build", needs="stack.torch", on="both")
+@check("stack.torch-build", needs=("stack.torch", "stack.user-site"), on="both")
 def torch_build(stack: Stack, node: Node, host: Host) -> Outcome:
     """torch was built for the vendor of these GPUs.
 

@@ -16,6 +16,7 @@
    effect: 'waits for every kernel or copy, which is far slower'}
 - {name: ROCM_KPACK_DISABLE, value: '[^0].*', vendor: amd, effect: stops libraries from loading their kpack kernels}
 - {name: PYTORCH_NO_(CUDA|HIP)_MEMORY_CACHING, value: '1', effect: 'makes every tensor a driver allocation, which is far slower'}
+- {name: CUDA_CACHE_DISABLE, value: '1', vendor: nvidia, effect: makes the driver compile PTX again at every start}
 - {name: TRITON_INTERPRET, value: '1|true|on', effect: runs Triton kernels in a slow interpreter on the CPU}
-- {name: NCCL_P2P_DISABLE, value: '1', images_only: true, effect: keeps GPUs from using their direct links}
+- {name: NCCL_P2P_DISABLE, value: '1', effect: keeps GPUs from using their direct links}
 - {name: NCCL_IB_DISABLE, value: '1', images_only: true, effect: makes nodes talk over TCP and not RDMA}

@@ -9,7 +9,7 @@ import sys
 import click
 
 from gpu_doctor import __version__
-from gpu_doctor.cli import audit, bench, catalog, check, image, tune
+from gpu_doctor.cli import audit, bench, catalog, check, explain, image, snapshot, tune
 from gpu_doctor.core.errors import InputError
 
 _OWN_OPTIONS = ("-h", "--help", "--version")
@@ -26,7 +26,16 @@ def commands() -> None:
     """
 
 
-for command in (check.check, bench.bench, tune.tune, image.image, audit.audit, catalog.list_checks, catalog.explain):
+for command in (
+    check.check,
+    bench.bench,
+    tune.tune,
+    image.image,
+    audit.audit,
+    catalog.list_checks,
+    explain.explain,
+    snapshot.snapshot,
+):
     commands.add_command(command)
 
 

@@ -20,15 +20,3 @@ def list_checks(plugins: tuple[Path, ...]) -> int:
     for error in catalog.errors:
         click.echo(f"gpu-doctor: {error.id}: {error.message}", err=True)
     return 3 if catalog.errors else 0
-
-
-@click.command()
-@click.argument("check_id", metavar="ID")
-@plugin_option
-def explain(check_id: str, plugins: tuple[Path, ...]) -> None:
-    """Say what a check looks at, and why it matters."""
-    from gpu_doctor.api.catalog import find_check
-
-    check = find_check(check_id, plugins)
-    click.secho(check.id, bold=True)
-    click.echo(f"\n{check.help}")

@@ -51,6 +51,7 @@ def run_on_node(
 ) -> int:
     from dataclasses import replace
 
+    from gpu_doctor.api.machine import open_machine
     from gpu_doctor.api.node import check_node
     from gpu_doctor.cli.output import Outputs
     from gpu_doctor.core.results import Level
@@ -66,8 +67,7 @@ def run_on_node(
             Options(allow_cpu, include_busy, **own_options),
             replace(config, expect_gpus=expect_gpus or config.expect_gpus),
             task=make_task(progress),
-            python=python,
-            sysroot=sysroot,
+            machine=open_machine(config, python, sysroot),
             plugins=plugins,
             progress=progress,
         )

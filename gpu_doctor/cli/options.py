@@ -32,6 +32,16 @@ def named_gpu(name: str) -> Any:
 plugin_option = click.option(
     "--plugin", "plugins", type=PATH, multiple=True, metavar="FILE", help="Load checks from a Python file."
 )
+python_option = click.option(
+    "--python", metavar="PATH", help="The Python, or virtual environment, whose torch is examined."
+)
+sysroot_option = click.option(
+    "--sysroot",
+    type=PATH,
+    default="/",
+    metavar="PATH",
+    help="Read /sys, /proc and /dev under this folder, or replay this snapshot.",
+)
 baseline_option = click.option(
     "--baseline", type=PATH, metavar="RUN.json", help="Fail only on findings that this run did not have."
 )
@@ -69,13 +79,13 @@ def judging_options(*formats: str) -> Callable[[Command], Command]:
 
 def node_options(command: Command) -> Command:
     options = [
-        click.option("--python", metavar="PATH", help="The Python, or virtual environment, whose torch is examined."),
+        python_option,
         click.option("--allow-cpu", is_flag=True, help="On a machine with no GPU hardware, run the tests on the CPU."),
         click.option("--include-busy", is_flag=True, help="Test and measure GPUs that another job is using."),
         click.option(
             "--expect-gpus", type=click.IntRange(min=1), metavar="N", help="Fail if fewer than N GPUs are tested."
         ),
-        click.option("--sysroot", type=PATH, default="/", metavar="DIR", help="Read /sys, /proc and /dev under DIR."),
+        sysroot_option,
         click.option("--out", type=PATH, metavar="DIR", help="Save HTML and JSON here.  [default: gpu-doctor-reports]"),
     ]
     return _with(options, command)

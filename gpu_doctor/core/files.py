@@ -1,7 +1,8 @@
-"""Writing files for the user."""
+"""Reading and writing the user's files."""
 
 from __future__ import annotations
 
+import itertools
 import os
 from pathlib import Path
 
@@ -31,3 +32,15 @@ def write_whole(path: Path, text: str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_bounded(path: Path, limit: int) -> bytes:
+    """`-` is standard input."""
+    try:
+        with open(0 if str(path) == "-" else path, "rb", closefd=str(path) != "-") as file:
+            content = b"".join(itertools.islice(iter(lambda: file.read(1 << 20), b""), (limit >> 20) + 1))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(content) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB")
+    return content

@@ -76,8 +76,18 @@ def without_arguments(command: str) -> str:
     return re.sub(rf"(https?://[^\s?]*\?){word}", rf"\1{REDACTED}", command)
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else _UNPRINTABLE.sub("\ufffd", _TERMINAL_ESCAPE.sub("", text).replace("\r", ""))
+
+
 def redact(value: T, environ: Mapping[str, str]) -> T:
     """A copy of `value` with every string inside it made safe to show."""
+    without_secrets = secret_remover(environ)
+    cleaned: T = _map_strings(value, functools.cache(lambda text: without_secrets(printable(text))))
+    return cleaned
+
+
+def secret_remover(environ: Mapping[str, str]) -> Callable[[str], str]:
     known = {
         line.strip()
         for name, secret in environ.items()
@@ -87,10 +97,7 @@ def redact(value: T, environ: Mapping[str, str]) -> T:
     }
     longest_first = sorted(known, key=len, reverse=True)
 
-    @functools.cache
     def clean(text: str) -> str:
-        if not text.isprintable():
-            text = _UNPRINTABLE.sub("\ufffd", _TERMINAL_ESCAPE.sub("", text).replace("\r", ""))
         for secret in longest_first:
             text = text.replace(secret, REDACTED)
         if _SHAPE_HINTS.search(text.lower()):
@@ -98,8 +105,7 @@ def redact(value: T, environ: Mapping[str, str]) -> T:
                 text = shape.sub(rf"\1{REDACTED}", text)
         return text
 
-    cleaned: T = _map_strings(value, clean)
-    return cleaned
+    return clean
 
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:

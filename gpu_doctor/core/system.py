@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from gpu_doctor.core import process
 from gpu_doctor.core.results import Word
@@ -73,8 +74,44 @@ class System:
         except OSError:
             return None
 
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self._locate(path))
+
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
+
     def mounted_noexec(self, path: str) -> bool:
         return bool(os.statvfs(path).f_flag & os.ST_NOEXEC)
+
+    def disk_bytes(self, path: str) -> list[int]:
+        """The size of the file system and what is free in it, or nothing."""
+        try:
+            usage = shutil.disk_usage(self._locate(path))
+        except OSError:
+            return []
+        return [usage.total, usage.free]
+
+    def identity(self) -> dict[str, Any]:
+        """Of this machine and this process."""
+        uname, cores = os.uname(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+        return {
+            "name": uname.nodename,
+            "kernel": uname.release,
+            "machine": uname.machine,
+            "cores": cores,
+            "groups": os.getgroups(),
+        }
+
+    def kernel_records(self) -> str | None:
+        """/dev/kmsg, which gives one record at each read and has no end."""
+        records = []
+        try:
+            with open(os.open(self._locate("/dev/kmsg"), os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+                while record := file.read(8192):
+                    records.append(record)
+        except OSError:
+            return None
+        return process.decode(b"".join(records))
 
     def which(self, program: str) -> str | None:
         return shutil.which(program, path=self.environ.get("PATH"))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import re
 import shlex
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpu_doctor.core.results import Finding, Owner
 from gpu_doctor.core.tables import load_table
 from gpu_doctor.engine.check import broken, fail
 from gpu_doctor.engine.workers import ProbeFailure
+from gpu_doctor.hardware.models import Vendor
 
+_REPEATS = 100
 UNKNOWN_FIX = (
     "Rerun to see whether it repeats. If one GPU alone fails, have it reset or replaced; "
     "if all do, try another torch release or driver."
@@ -19,16 +24,54 @@ UNKNOWN_FIX = (
 
 @dataclass(frozen=True)
 class KnownError:
+    name: str
     cause: str
     fix: str
     owner: Owner
+    vendor: Vendor | None
+    checks: tuple[str, ...]  # those that find it on a node
+    is_vague: bool  # a symptom of many causes, or only advice
+    seen: str  # the words that gave it away
+
+
+def all_known(text: str, python: str = "python") -> Iterator[KnownError]:
+    """In the table's order. Letter case and the wrapping of lines do not matter."""
+    flat = _condensed(text)
+    for row in load_table(__file__, "known_errors.yaml"):
+        if seen := next(filter(None, (_find(phrase, flat) for phrase in row["match"])), None):
+            yield KnownError(
+                row["name"],
+                row["cause"],
+                row["fix"].replace("$PYTHON", shlex.quote(python)),
+                Owner(row["owner"]),
+                row.get("vendor") and Vendor(row["vendor"]),
+                tuple(row.get("checks", ())),
+                row.get("vague", False),
+                seen,
+            )
+
+
+def _condensed(text: str) -> str:
+    """One line in lower case. Most of a long log is a few lines repeated with other numbers, which say nothing new."""
+    seen: Counter[bytes] = Counter()
+    kept = []
+    for line in io.BytesIO(text.encode(errors="replace")):
+        seen[pattern := line.translate(None, b"0123456789")] += 1
+        if seen[pattern] <= _REPEATS:
+            kept.append(line.strip())
+    return re.sub(r"\s\s+|\t", " ", b" ".join(kept).decode().lower())
+
+
+def _find(phrase: str, flat: str) -> str | None:
+    parts = phrase.lower().split("...")
+    if not all(part in flat for part in parts):
+        return None
+    found = re.search(".{0,160}?".join(map(re.escape, parts)) + (r"(?!\d)" if phrase[-1].isdigit() else ""), flat)
+    return found[0] if found else None
 
 
 def recognise(text: str, python: str = "python") -> KnownError | None:
-    for row in load_table(__file__, "known_errors.yaml"):
-        if re.search(row["match"], text):
-            return KnownError(row["cause"], row["fix"].replace("PYTHON", shlex.quote(python)), Owner(row["owner"]))
-    return None
+    return next((known for known in all_known(text, python) if not known.is_vague), None)
 
 
 def explained(message: str, evidence: str | None, python: str, fix: str, owner: Owner | None = None) -> Finding:

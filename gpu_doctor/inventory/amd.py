@@ -89,6 +89,8 @@ def _gpu(system: System, address: str, nodes: Sequence[KfdNode]) -> Gpu:
         partition_mode=_partition_mode(first) if len(nodes) > 1 else None,
         partitions=tuple(parts) if len(nodes) > 1 else (),
         listed=True,
+        is_in_no_hive=first.hive == 0,
+        has_atomics=first.has_atomics,
     )
     return _add_sysfs(system, gpu)
 

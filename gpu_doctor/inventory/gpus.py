@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpu_doctor.core.system import Access
-from gpu_doctor.hardware.models import Vendor
+from gpu_doctor.hardware.models import Vendor, find_model
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Load:
     busy_percent: int | None = None
     compute_processes: int | None = None
     exclusive: bool = False  # the driver admits one process at a time
+    prohibited: bool = False  # or none
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,11 @@ class Gpu:
     vitals: Vitals = field(default_factory=Vitals)
     remap_pending: bool | None = None
     remap_failed: bool | None = None
+    sram_worn: bool = False  # past NVIDIA's threshold for replacement
+    recovery: str | None = None  # what the driver says that the GPU needs, such as "Reset"
+    fabric: tuple[str, str | None] | None = None  # the state and status of its registration with Fabric Manager
+    is_in_no_hive: bool = False
+    has_atomics: bool = True  # over PCIe
 
     @property
     def has_driver(self) -> bool:
@@ -106,6 +112,11 @@ class Gpu:
     @property
     def is_data_centre(self) -> bool:
         return not re.search("GeForce|RTX|Quadro|TITAN", self.name or "", re.IGNORECASE)
+
+    @property
+    def is_on_baseboard(self) -> bool:
+        """SXM and OAM modules are fitted and wired alike, so any difference between them is a fault."""
+        return "link" in find_model(self.pci_id).peaks or bool(re.search(r"MI3\d\dX", self.label))
 
     @property
     def label(self) -> str:

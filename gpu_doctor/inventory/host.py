@@ -39,6 +39,8 @@ class Host:
     environ: Mapping[str, str] = field(repr=False)
     extent: Extent = Extent.NODE
     folder: str = "/"  # where relative paths start
+    groups: tuple[int, ...] = ()  # this user's
+    is_virtual: bool = False
 
     @property
     def search_path(self) -> str:
@@ -46,21 +48,24 @@ class Host:
 
 
 def read_host(system: System) -> Host:
-    uname = os.uname()
-    cpu = re.search(r"^model name\s*: (.+)", system.read("/proc/cpuinfo") or "", re.MULTILINE)
+    identity = system.identity()
+    processors = system.read("/proc/cpuinfo") or ""
+    cpu = re.search(r"^model name\s*: (.+)", processors, re.MULTILINE)
     available = re.search(r"^MemAvailable: *(\d+) kB", system.read("/proc/meminfo") or "", re.MULTILINE)
     limits = (int(available[1]) << 10 if available else None, system.read_int("/sys/fs/cgroup/memory.max"))
     return Host(
-        name=uname.nodename,
-        kernel=system.read("/proc/sys/kernel/osrelease") or uname.release,
-        machine=uname.machine,
+        name=identity["name"],
+        kernel=system.read("/proc/sys/kernel/osrelease") or identity["kernel"],
+        machine=identity["machine"],
         distribution=distribution_name(system.read("/etc/os-release")),
         cpu=cpu[1] if cpu else None,
-        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1,
+        cores=identity["cores"],
         available_bytes=min(filter(None, limits), default=None),
         package_manager=next(filter(system.which, PACKAGE_MANAGERS), None),
         environ=system.environ,
-        folder=os.path.realpath("/proc/self/cwd"),
+        folder=system.real_path("/proc/self/cwd"),
+        groups=tuple(identity["groups"]),
+        is_virtual=bool(re.search(r"^flags.* hypervisor\b", processors, re.MULTILINE)),
     )
 
 

@@ -11,6 +11,7 @@ from gpu_doctor.inventory.pci import format_address
 
 _NODES = "/sys/class/kfd/kfd/topology/nodes"
 _DEVICE_HEAPS = (1, 2)  # frame buffer, public and private
+_NO_ATOMICS = 0b1100  # among a link's flags, in kfd_sysfs.h
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ class KfdNode:
     compute_units: int | None
     memory_bytes: int | None
     render_minor: int | None
-    hive: int | None
+    hive: int | None  # 0 for none
     firmware: int | None
+    has_atomics: bool
 
 
 def parse_properties(text: str) -> dict[str, int]:
@@ -40,7 +42,7 @@ def read_kfd(system: System) -> tuple[list[KfdNode], int]:
         if not properties:
             withheld += 1
         elif properties.get("simd_count"):
-            nodes.append(_node(properties, _memory(system, f"{_NODES}/{name}/mem_banks")))
+            nodes.append(_node(properties, _memory(system, f"{_NODES}/{name}/mem_banks"), _has_atomics(system, name)))
     return nodes, withheld
 
 
@@ -50,7 +52,14 @@ def _memory(system: System, folder: str) -> int | None:
     return sum(bank.get("size_in_bytes", 0) for bank in banks if bank.get("heap_type") in _DEVICE_HEAPS) or None
 
 
-def _node(properties: dict[str, int], memory_bytes: int | None) -> KfdNode:
+def _has_atomics(system: System, name: str) -> bool:
+    """A node's first link is the one to its CPU."""
+    return (
+        not parse_properties(system.read(f"{_NODES}/{name}/io_links/0/properties") or "").get("flags", 0) & _NO_ATOMICS
+    )
+
+
+def _node(properties: dict[str, int], memory_bytes: int | None, has_atomics: bool) -> KfdNode:
     location, version = properties.get("location_id", 0), properties.get("gfx_target_version")
     simds_per_unit = properties.get("simd_per_cu")
     return KfdNode(
@@ -61,6 +70,7 @@ def _node(properties: dict[str, int], memory_bytes: int | None) -> KfdNode:
         compute_units=properties["simd_count"] // simds_per_unit if simds_per_unit else None,
         memory_bytes=memory_bytes,
         render_minor=properties.get("drm_render_minor"),
-        hive=properties.get("hive_id") or None,
+        hive=properties.get("hive_id"),
         firmware=properties.get("fw_version"),
+        has_atomics=has_atomics,
     )

@@ -46,6 +46,11 @@ def read_nvidia_vitals(system: System) -> dict[str | None, Vitals]:
     return {gpu.pci_address: gpu.vitals for gpu in log.gpus} if log else {}
 
 
+def read_nvlinks(system: System) -> dict[str, int]:
+    program = _program(system)
+    return nvidia_smi.parse_nvlinks(system.run(program, "nvlink", "-s").stdout) if program else {}
+
+
 def _cuda_home(system: System) -> str:
     return system.environ.get("CUDA_HOME", "/usr/local/cuda")
 

@@ -14,6 +14,13 @@ from gpu_doctor.inventory.pci import normalise_address
 
 # These generations have one compute capability each among discrete cards.
 _GENERATIONS = {"Volta": "sm_70", "Turing": "sm_75", "Ada Lovelace": "sm_89", "Hopper": "sm_90"}
+_AWAITING_A_RESET = (
+    "remapped_rows/remapped_row_pending",
+    "retired_pages/pending_retirement",
+    "retired_pages/pending_blacklist",
+    "ecc_errors/channel_repair_pending",
+    "ecc_errors/tpc_repair_pending",
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,16 @@ def parse_capabilities(output: str) -> dict[str | None, str]:
     """Architectures by PCI address, from `--query-gpu=pci.bus_id,compute_cap`."""
     rows = re.findall(r"^([0-9A-Fa-f:.]+), *(\d+)\.(\d)\s*$", output, re.MULTILINE)
     return {normalise_address(address): f"sm_{major}{minor}" for address, major, minor in rows}
+
+
+def parse_nvlinks(output: str) -> dict[str, int]:
+    """How many links are up, by UUID, from `nvidia-smi nvlink -s`. A GPU in MIG mode does not say."""
+    parts = re.split(r"^GPU \d+: .*\(UUID: ([^)\n]+)\)", output, flags=re.MULTILINE)
+    return {
+        uuid: len(re.findall(r"Link \d+: [1-9][\d.]* GB/s", text))
+        for uuid, text in zip(parts[1::2], parts[2::2], strict=True)
+        if re.search(r"Link \d+:|links are inActive", text)
+    }
 
 
 def name_slices(gpu: Gpu, listing: str) -> Gpu:
@@ -79,10 +96,14 @@ def _gpu(element: Element) -> Gpu:
             _number(element, "utilization/gpu_util"),
             len(processes) if everything else None,  # a container sees no processes but its own
             exclusive=(_text(element, "compute_mode") or "").startswith("Exclusive"),
+            prohibited=_text(element, "compute_mode") == "Prohibited",
         ),
         vitals=_vitals(element, len(processes) if everything else None),
-        remap_pending=_yes(element, "remapped_rows/remapped_row_pending"),
-        remap_failed=_yes(element, "remapped_rows/remapped_row_failure"),
+        remap_pending=_yes(element, *_AWAITING_A_RESET),
+        remap_failed=_yes(element, "remapped_rows/remapped_row_failure", "ecc_errors/unrepairable_memory"),
+        sram_worn=bool(_yes(element, "ecc_errors/aggregate/sram_threshold_exceeded")),
+        recovery="Reset" if _yes(element, "gpu_reset_status/reset_required") else _text(element, "gpu_recovery_action"),
+        fabric=(state, _text(element, "fabric/status")) if (state := _text(element, "fabric/state")) else None,
     )
 
 
@@ -160,5 +181,6 @@ def _version(element: Element, path: str) -> str | None:
     return match[0] if match else None
 
 
-def _yes(element: Element, path: str) -> bool | None:
-    return {"Yes": True, "No": False}.get(_text(element, path) or "")
+def _yes(element: Element, *paths: str) -> bool | None:
+    answers = {_text(element, path) for path in paths}
+    return "Yes" in answers if answers & {"Yes", "No"} else None

@@ -26,6 +26,12 @@ def normalise_address(text: str | None) -> str | None:
     return format_address(*(int(part, 16) for part in match.groups())) if match else None
 
 
+def lacks_address_space(system: System, gpu: Gpu) -> bool:
+    """Whether its memory window, which is the first of an AMD GPU and the second of an NVIDIA one, has no address."""
+    windows = (system.read(f"{DEVICES}/{gpu.pci_address}/resource") or "").splitlines()
+    return any(re.match(r"0x0+ ", line) for line in windows[gpu.vendor is Vendor.NVIDIA :][:1])
+
+
 def read_pci_gpus(system: System) -> list[Gpu]:
     gpus = []
     for address in system.names_in(DEVICES):

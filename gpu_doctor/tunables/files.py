@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.files import read_bounded
 from gpu_doctor.tunables.keys import Gemm, parse_key
 
 SIZE_LIMIT = 64 << 20
@@ -74,14 +75,7 @@ def parse_file(content: bytes) -> ShapeFile:
 
 
 def read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(SIZE_LIMIT + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if len(content) > SIZE_LIMIT:
-        raise InputError(f"{path}: larger than the limit of {SIZE_LIMIT >> 20} MiB")
-    return content
+    return read_bounded(path, SIZE_LIMIT)
 
 
 def read_file(path: Path) -> ShapeFile:

@@ -71,8 +71,7 @@ def test_amd_partitions_are_one_gpu(machine):
     assert (split["partition_mode"], split["memory_bytes"]) == ("CPX", 206141652992)
     assert [(part["id"], part["compute_units"]) for part in split["partitions"]] == [(f"0.{n}", 38) for n in range(8)]
     assert whole["partitions"] == []
-    assert run["gpu.partitions"]["status"] == "info"
-    assert run.problems == []
+    assert run.problems == ["gpu.partitions"]  # since the other GPU is whole
 
 
 @pytest.mark.parametrize(("version", "arch"), [(90010, "gfx90a"), (110501, "gfx1151"), (120001, "gfx1201")])

@@ -25,7 +25,7 @@ def test_the_example_package_installs_and_runs_where_there_is_only_torch(machine
     launcher = f"import sys; sys.path[:0] = [{str(ROOT)!r}, {str(target)!r}]; from gpu_doctor.cli import main; main()"
     del machine.env["PYTHONPATH"]
     usual = machine.argv
-    machine.argv = lambda *arguments: [sys.executable, "-c", launcher, *usual(*arguments)[3:]]
+    machine.argv = lambda *arguments, command: [sys.executable, "-c", launcher, *usual(*arguments)[3:]]
     assert subprocess.run(
         [machine.python, "-c", "import gpu_doctor"], cwd=machine.folder, env={}, capture_output=True
     ).returncode

@@ -8,6 +8,7 @@ from machines import gpu_xml, write
 from gpu_doctor.checks import stack as stack_checks
 from gpu_doctor.core.system import System
 from gpu_doctor.hardware.architectures import fp8_flavour, runs_on
+from gpu_doctor.inventory.host import read_host
 from gpu_doctor.inventory.node import read_node
 
 INDEX = "--index-url https://download.pytorch.org/whl"
@@ -218,7 +219,7 @@ def test_device_files_of_another_group(machine, monkeypatch):
     machine.amd()
     monkeypatch.setattr(os, "access", lambda *_: False)  # root may open anything
     monkeypatch.setattr(System, "group_of", lambda *_: 40109)
-    finding = stack_checks.device_nodes.judge(read_node(System(machine.root, machine.env)))
+    finding = stack_checks.device_nodes.judge(read_node(system := System(machine.root, machine.env)), read_host(system))
     assert finding.message == "no permission to open /dev/kfd, /dev/dri/renderD128"
     assert finding.fix.startswith("sudo usermod -aG 40109 ")
 

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from gpu_doctor.checks.bench.causes import likely_cause
 from gpu_doctor.checks.bench.rig import NOISY, Rig, grade, stated
-from gpu_doctor.checks.groups import LOOPBACK, idle_gpus
+from gpu_doctor.checks.groups import idle_gpus, rank_environment
 from gpu_doctor.core.wording import count, figure, some
-from gpu_doctor.engine.check import KERNEL_LAUNCHES
 from gpu_doctor.engine.probe import built_in
 from gpu_doctor.engine.together import run_as_ranks, working
 from gpu_doctor.hardware.architectures import capability
@@ -33,7 +32,7 @@ from gpu_doctor.plugin import (
 COLLECTIVES = ["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
 
 
-@check("bench.peer-copy", needs=KERNEL_LAUNCHES, level=Level.FULL)
+@check("bench.peer-copy", needs="multi.peer-copy", level=Level.FULL)
 def peer_copy(runtime: Runtime, rig: Rig, findings: Findings) -> Outcomes:
     """Copies between each pair of GPUs, in each direction, are right and as fast as their link allows.
 
@@ -83,7 +82,7 @@ def judge_pairs(measured: Sequence[Measurement], is_uniform: bool) -> Outcome:
     )
 
 
-@check("bench.collectives", needs=KERNEL_LAUNCHES, level=Level.FULL)
+@check("bench.collectives", needs="multi.all-reduce", level=Level.FULL)
 def collectives(runtime: Runtime, rig: Rig, host: Host, findings: Findings) -> Outcomes:
     """The bus bandwidth of all-reduce, all-gather, reduce-scatter and all-to-all, from 1 MiB to 1 GiB.
 
@@ -106,9 +105,10 @@ def collectives(runtime: Runtime, rig: Rig, host: Host, findings: Findings) -> O
     run = rig.run(devices[0], "bench.collectives", "GB/s", peak)
     run.ours_alone = False
     sizes = [1 << power for power in range(20, 23 if on_cpu else 31, 2)]
-    environment = {name: value for name, value in LOOPBACK.items() if name not in host.environ}
     probe, seconds = built_in("collectives", "collectives"), devices[0].workers.timeouts.compile
-    run.results += run_as_ranks(devices, probe, seconds, environment, names=COLLECTIVES, sizes=sizes, with_time=True)[0]
+    run.results += run_as_ranks(
+        devices, probe, seconds, rank_environment(host), names=COLLECTIVES, sizes=sizes, with_time=True
+    )[0]
     for each in run.judge(_at_the_largest):
         yield replace(each, device=None)
 

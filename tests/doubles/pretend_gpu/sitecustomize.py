@@ -23,6 +23,8 @@ def install():
     state = types.SimpleNamespace(index=0, calls=0, leaked=0)
     tunable = None
     devices, fault = SETTINGS.get("devices", []), SETTINGS.get("fault")
+    if fault and fault.get("unless", "") in os.environ:
+        fault = None
 
     def on_cpu(value):
         return "cpu" if isinstance(value, str) and value.startswith("cuda") else value

@@ -1,0 +1,31 @@
+"""The file system that a path is on."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from gpu_doctor.core.system import System
+
+MOUNTS = "/proc/mounts"
+
+
+class Mount(NamedTuple):
+    point: str = ""
+    kind: str = ""
+    options: tuple[str, ...] = ()
+
+
+def mount_of(system: System, path: str) -> Mount:
+    rows = (line.split() for line in (system.read(MOUNTS) or "").splitlines())
+    mounts = [Mount(row[1].replace("\\040", " "), row[2], tuple(row[3].split(","))) for row in rows if len(row) > 3]
+    above = [mount for mount in mounts if f"{path}/".startswith(f"{mount.point.rstrip('/')}/")]
+    return max(reversed(above), key=lambda mount: len(mount.point), default=Mount())  # a later mount hides an earlier
+
+
+def shared_memory(system: System) -> tuple[int, int] | None:
+    """The size of /dev/shm, and what is free in it."""
+    mount, measured = mount_of(system, "/dev/shm"), system.disk_bytes("/dev/shm")
+    stated = re.search(r"\bsize=(\d+)k", ",".join(mount.options)) if mount.point == "/dev/shm" else None
+    total = int(stated[1]) << 10 if stated else measured[0] if measured else 0
+    return (total, min([total, *measured[1:]])) if total else None
