@@ -3,7 +3,10 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 DEV := .venv-dev/bin
 
-.PHONY: doctor test lint benchmarks
+PYTHONS ?= 310 311 312 313 314
+MACHINE ?= x86_64
+
+.PHONY: doctor test lint benchmarks portable
 
 doctor: .venv/installed
 	@python="$$(.venv/bin/python tools/private_torch.py .venv-torch '$(TORCH)' '$(PYTHON)')" && \
@@ -21,8 +24,16 @@ lint: .venv-dev/installed
 benchmarks: .venv-dev/installed
 	$(DEV)/python benchmarks/node_speed.py
 	$(DEV)/python benchmarks/timer_accuracy.py
+	$(DEV)/python benchmarks/fleet_speed.py
 	$(if $(TREE),$(DEV)/python benchmarks/audit_speed.py '$(TREE)')
 	$(if $(VENV),$(DEV)/python benchmarks/image_speed.py '$(VENV)')
+
+# One file that runs with any of PYTHONS on MACHINE. It keeps PYTHONPATH and the site folders, where torch is.
+portable: .venv/installed
+	.venv/bin/pip install --quiet pex
+	.venv/bin/pex . --use-pip-config --entry-point gpu_doctor.cli:main --inherit-path=fallback \
+	  --python-shebang '/usr/bin/env python3' --output-file dist/gpu-doctor.pex \
+	  $(foreach v,$(PYTHONS),--platform manylinux_2_28_$(MACHINE)-cp-$(v)-cp$(v))
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from gpu_doctor.api.machine import Machine, open_machine
 from gpu_doctor.api.plain_report import PlainRun
 from gpu_doctor.core.config import Config
 from gpu_doctor.core.redact import printable
@@ -16,14 +17,11 @@ from gpu_doctor.engine.selection import Selection
 from gpu_doctor.inventory.kernel_log import Event, parse_events
 from gpu_doctor.inventory.node import read_node
 
-if TYPE_CHECKING:
-    from gpu_doctor.api.machine import Machine
-
 SIZE_LIMIT = 64 << 20
 _CONFIRMED, _POSSIBLE, _VAGUE, _UNSEEN = range(4)
 
 
-def explain_error(text: str, open_machine: Callable[[], Machine], config: Config) -> Report:
+def explain_error(text: str, python: str | None, sysroot: Path, config: Config) -> Report:
     """The likeliest cause comes first. An error that is not known makes the report incomplete."""
     run, text = PlainRun("explain", [], Selection(), config), printable(text)
     events, known = parse_events(text), list(all_known(text))
@@ -32,7 +30,7 @@ def explain_error(text: str, open_machine: Callable[[], Machine], config: Config
     said = " ".join(" ".join({each.line for each in events}).lower().split())
     known = [each for each in known if each.seen not in said]
     if known:
-        ranked = _ranked(known, open_machine(), config)
+        ranked = _ranked(known, open_machine(config, python, sysroot), config)
         is_sick = any(each.status is Status.FAIL for each in events)
         findings = [*findings, *ranked] if is_sick else [*ranked, *findings]
     if not findings:

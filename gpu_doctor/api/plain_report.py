@@ -29,7 +29,7 @@ class PlainRun:
     def __post_init__(self) -> None:
         self.selection.validate(self.ids, Catalog())
 
-    def _chosen(self, finding: Finding) -> Finding:
+    def chosen(self, finding: Finding) -> Finding:
         only, left_out = self.selection.only, self.selection.skip
         if (only and not matches(finding.id, only)) or matches(finding.id, left_out):
             finding = skip("left out by --only or --skip", Reason.EXCLUDED, id=finding.id)
@@ -42,7 +42,7 @@ class PlainRun:
             started=self.started,
             seconds=round(time.monotonic() - self.clock, 2),
             scope=scope,
-            findings=tuple(map(self._chosen, findings)),
+            findings=tuple(map(self.chosen, findings)),
             **more,
         )
         return redact(replace(report, versions={"gpu-doctor": __version__, **report.versions}), os.environ)

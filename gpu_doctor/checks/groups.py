@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
+from gpu_doctor.checks.bench.rig import stated
 from gpu_doctor.engine.together import working
-from gpu_doctor.plugin import Device, Findings, Gpu, Host, Node, Occupancy, Runtime
+from gpu_doctor.plugin import Device, Findings, Gpu, Host, Measurement, Node, Occupancy, Runtime
 
 T = TypeVar("T", int, str)
+COLLECTIVES = ["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
 # Ranks on one node need no other interface, and must not listen on one.
 _LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -34,3 +36,13 @@ def unlike_siblings(node: Node, values: Mapping[str, T]) -> Iterator[tuple[Gpu, 
         usual = max(statistics.multimode(values[other.id] for other in gpus if other.pci_id == gpu.pci_id))
         if values[gpu.id] != usual:
             yield gpu, usual
+
+
+def sizes_for(device: Device) -> list[int]:
+    return [1 << power for power in range(20, 23 if device.is_cpu else 31, 2)]
+
+
+def at_the_largest(measured: Sequence[Measurement]) -> str:
+    last = {each.params["collective"]: each for each in measured}
+    where = f"{measured[-1].params['ranks']} ranks, {measured[-1].params['bytes'] >> 20} MiB"
+    return f"{where}: " + ", ".join(f"{name} {stated(each)}" for name, each in last.items())

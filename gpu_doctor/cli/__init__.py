@@ -9,7 +9,7 @@ import sys
 import click
 
 from gpu_doctor import __version__
-from gpu_doctor.cli import audit, bench, catalog, check, explain, image, snapshot, tune
+from gpu_doctor.cli import audit, bench, catalog, check, compare, explain, image, report, snapshot, tune
 from gpu_doctor.core.errors import InputError
 
 _OWN_OPTIONS = ("-h", "--help", "--version")
@@ -32,6 +32,8 @@ for command in (
     tune.tune,
     image.image,
     audit.audit,
+    report.report,
+    compare.compare,
     catalog.list_checks,
     explain.explain,
     snapshot.snapshot,

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+import gpu_doctor
 from gpu_doctor.cli.options import plugin_option, python_option, sysroot_option
 
 if TYPE_CHECKING:
-    from gpu_doctor.api.machine import Machine
     from gpu_doctor.core.results import Report
 
 
@@ -24,8 +24,6 @@ def explain(
     words: tuple[str, ...], json_file: str | None, python: str | None, sysroot: Path, plugins: tuple[Path, ...]
 ) -> int:
     """Give the causes of an error, or of a log on standard input; or say what a check looks at."""
-    from gpu_doctor.core.config import load_config
-
     text = " ".join(words)
     if not words and sys.stdin.isatty():
         raise click.UsageError("give an error message or a check's id, or - to read a log from standard input")
@@ -36,19 +34,12 @@ def explain(
             click.secho(check.id, bold=True)
             click.echo(f"\n{check.help}")
             return 0
-    from gpu_doctor.api.explain import SIZE_LIMIT, explain_error
+    from gpu_doctor.api.explain import SIZE_LIMIT
     from gpu_doctor.core.files import read_bounded
 
     if text in ("", "-"):
         text = read_bounded(Path("-"), SIZE_LIMIT).decode(errors="replace")
-    config = load_config(None)
-
-    def machine() -> Machine:
-        from gpu_doctor.api.machine import open_machine
-
-        return open_machine(config, python, sysroot)
-
-    report = explain_error(text, machine, config)
+    report = gpu_doctor.explain(text, python, sysroot)
     if json_file:
         from gpu_doctor.cli.output import Outputs
 

@@ -23,12 +23,6 @@ def duration(text: str) -> float:
     return seconds
 
 
-def named_gpu(name: str) -> Any:
-    from gpu_doctor.hardware.named_gpus import parse_gpu
-
-    return parse_gpu(name)
-
-
 plugin_option = click.option(
     "--plugin", "plugins", type=PATH, multiple=True, metavar="FILE", help="Load checks from a Python file."
 )

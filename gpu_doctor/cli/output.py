@@ -43,7 +43,7 @@ class Outputs:
             for name, target in self._files.items():
                 if target != "-":
                     try:
-                        write_whole(Path(target), render(name, report))
+                        write_whole(Path(target), render(report, name))
                     except OSError as error:
                         raise InputError(f"--{name} {target}: {error.strerror}") from error
         finally:
@@ -55,7 +55,7 @@ class Outputs:
                 stream.write("".join(f"{line.rstrip()}\n" for line in view.get().splitlines()))
         if piped:
             with _reader_may_leave(sys.stdout):
-                sys.stdout.buffer.write(render(piped, report).encode())
+                sys.stdout.buffer.write(render(report, piped).encode())
 
     def _save_run(self, report: Report) -> Path | None:
         """Keeps HTML and JSON under a name that no other run has, and returns the page."""
@@ -63,7 +63,7 @@ class Outputs:
         stem = re.sub(r"[^\w.-]", "", f"{report.host}-{report.started.replace('-', '')}-{os.urandom(3).hex()}")
         try:
             for name in ("json", "html"):
-                write_whole(folder / f"{stem}.{name}", render(name, report))
+                write_whole(folder / f"{stem}.{name}", render(report, name))
         except OSError as error:
             if self._folder:
                 raise InputError(f"--out {folder}: {error.strerror}") from error

@@ -1,9 +1,11 @@
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
 import click
 
+import gpu_doctor
 from gpu_doctor.cli.options import PATH, python_option, sysroot_option
 
 
@@ -13,13 +15,6 @@ from gpu_doctor.cli.options import PATH, python_option, sysroot_option
 @sysroot_option
 def snapshot(file: Path, python: str | None, sysroot: Path) -> None:
     """Save what the quick level reads, without serials, host names or secrets, for a bug report."""
-    import shlex
-
-    from gpu_doctor.api.machine import open_machine
-    from gpu_doctor.api.snapshot import save_snapshot
-    from gpu_doctor.core.config import load_config
-
-    config = load_config(None)
-    report = save_snapshot(file, open_machine(config, python, sysroot), config)
+    report = gpu_doctor.snapshot(file, python, sysroot)
     click.echo(f"Saved {file}; the verdict is {report.verdict}. It is plain JSON, and holds paths from this machine.")
     click.echo(f"To replay it: gpu-doctor --sysroot {shlex.quote(str(file))}")

@@ -8,9 +8,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
-from gpu_doctor.core.results import Measurement
+from gpu_doctor.core.results import Status
 
 Who = TypeVar("Who", bound=Hashable)
+# Shares of the healthy figure. Healthy chips differ by 5% or more, and libraries by as much again.
+WARN_BELOW, FAIL_BELOW = 0.85, 0.75
+NOISY = 0.25  # from p10 to p90, over the median
 # Those that the GPU limits, and not Python or the links to other GPUs.
 COMPARABLE = (
     "bench.gemm",
@@ -23,12 +26,20 @@ COMPARABLE = (
 )
 
 
-def shares_of_the_others(rows: Iterable[tuple[Who, Hashable, Measurement]]) -> dict[Who, dict[str, float]]:
-    """For each GPU and benchmark, its median share of the others' median. A row is a GPU, its kind and a figure."""
-    cases: dict[tuple[str, Hashable, str], dict[Who, float]] = defaultdict(dict)
-    for who, kind, each in rows:
-        if each.id in COMPARABLE and each.value > 0:
-            cases[each.id, kind, repr(sorted(each.params.items()))][who] = each.value
+def grade(share: float) -> Status:
+    return Status.FAIL if share < FAIL_BELOW else Status.WARN if share < WARN_BELOW else Status.PASS
+
+
+def shares_of_the_others(
+    rows: Iterable[tuple[Who, tuple[str, Hashable, Hashable], float]],
+) -> dict[Who, dict[str, float]]:
+    """For each GPU and benchmark, its median share of the others' median.
+
+    A row is a GPU, a case and its figure. A case is the benchmark, the kind of GPU and the parameters.
+    """
+    cases: dict[tuple[str, Hashable, Hashable], dict[Who, float]] = defaultdict(dict)
+    for who, case, value in rows:
+        cases[case][who] = value
     shares: dict[Who, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for (name, _, _), values in cases.items():
         ordered = sorted(values.values())

@@ -79,6 +79,7 @@ class Finding:
     reason: Reason | None = None
     owner: Owner | None = None
     device: str | None = None
+    host: str | None = None  # where it is not the run's own
     detail: str | None = None  # raw evidence, such as a probe's standard error
     required: bool = False  # on a skip: the run is incomplete without this check
     waiver: str | None = None

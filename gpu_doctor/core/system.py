@@ -95,7 +95,7 @@ class System:
         """Of this machine and this process."""
         uname, cores = os.uname(), len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
         return {
-            "name": uname.nodename,
+            "name": self.environ.get("GPU_DOCTOR_HOST") or self.environ.get("SLURMD_NODENAME") or uname.nodename,
             "kernel": uname.release,
             "machine": uname.machine,
             "cores": cores,

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from gpu_doctor.core.results import Level
 from gpu_doctor.engine.check import KERNEL_LAUNCHES, TORCH_IMPORTS
+from gpu_doctor.engine.cluster import Launch
 from gpu_doctor.engine.probe import Probe, built_in, probe_of
 from gpu_doctor.engine.workers import ProbeFailure, Worker, Workers
 from gpu_doctor.inventory.gpus import Gpu
@@ -28,6 +29,7 @@ class Options:
     level: Level = Level.STANDARD
     benchmarking: bool = False  # the figures are what the run is for, so it is incomplete without them
     duration: float | None = None  # of the sustained load, in seconds
+    launch: Launch | None = None  # with --multi-node
 
 
 @dataclass

@@ -48,14 +48,24 @@ def as_they_finish(
 
 
 def run_as_ranks(
-    devices: Sequence[Device], probe: Probe, timeout: float, environment: Mapping[str, str], **arguments: Any
+    devices: Sequence[Device],
+    probe: Probe,
+    timeout: float,
+    environment: Mapping[str, str],
+    first: int = 0,
+    **arguments: Any,
 ) -> list[Any]:
-    """The ranks meet through a file. The first to fail ends the others, which would wait for it until the deadline."""
+    """The first rank to fail ends the others, which would wait for it until the deadline.
+
+    They meet through a file, unless `arguments` name a `store` and the `ranks` of a group in which ours start at
+    `first`.
+    """
     workers = devices[0].workers
     ranks = [
         replace(device, worker=workers.start(environment), threads=max(1, device.threads // 2)) for device in devices
     ]
-    started, store = [rank.worker for rank in ranks], f"{workers.scratch()}/store"
+    started = [rank.worker for rank in ranks]
+    arguments = {"ranks": len(ranks), "store": f"{workers.scratch()}/store", **arguments}
     imported = threading.Barrier(len(ranks))
 
     def work(rank: int, device: Device) -> Any:
@@ -63,7 +73,7 @@ def run_as_ranks(
         device.select()
         with contextlib.suppress(threading.BrokenBarrierError):
             imported.wait()
-        return device.run(probe, timeout=timeout, rank=rank, ranks=len(ranks), store=store, **arguments)
+        return device.run(probe, timeout=timeout, rank=first + rank, **arguments)
 
     results: dict[int, Any] = {}
     try:

@@ -110,7 +110,9 @@ class Workers:
             for variable in (caches.INDUCTOR, caches.TRITON):
                 # On the file system that the user's own compiles use, so that its faults show.
                 cache = caches.read_cache_folder(self._system, variable)
-                private[variable] = self.scratch(cache.existing if cache.writable else scratch)
+                private[variable] = self.scratch(cache.existing if cache.writable and not cache.network else scratch)
+            # Many nodes that are checked at once must not share MIOpen's SQLite files.
+            private |= {each.variable: scratch for each in caches.read_miopen_folders(self._system) if each.network}
             # By default every process would start up to 32 compile workers.
             env = {"TORCHINDUCTOR_COMPILE_THREADS": "2", **self._system.environ, **_OVERRIDES, **private, **changes}
             worker = Worker(self.python, {name: value for name, value in env.items() if value is not None})

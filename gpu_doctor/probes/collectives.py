@@ -6,12 +6,13 @@ import datetime
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import Callable
+from typing import Any, Callable
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from .meeting import connect
 from .reference import announce, unsupported
 from .streams import same
 from .timing import Result, free_bytes, timed
@@ -75,14 +76,15 @@ def _one(device: str, name: str, size: int, with_time: bool) -> Result:
 
 
 def collectives(
-    device: str, rank: int, ranks: int, store: str, names: list[str], sizes: list[int], with_time: bool
+    device: str, rank: int, ranks: int, store: str | list[Any], names: list[str], sizes: list[int], with_time: bool
 ) -> list[Result]:
     backend = "gloo" if device == "cpu" else "nccl"
     if not (dist.is_available() and dist.is_backend_available(backend)):
         return [{"check": unsupported("collectives", f"this torch was built without {backend}")}]
     announce("joining the process group")
     # The doctor keeps the deadline; torch's own would abort the process and hide where it was stuck.
-    dist.init_process_group(backend, f"file://{store}", datetime.timedelta(days=1), ranks, rank)
+    shared = dist.FileStore(store, ranks) if isinstance(store, str) else connect(store)
+    dist.init_process_group(backend, None, datetime.timedelta(days=1), ranks, rank, shared)
     room = -_largest([-free_bytes(device)], device)[0] / 8
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

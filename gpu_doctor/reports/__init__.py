@@ -1,10 +1,28 @@
 """A Report in each format. A format is a module here with `render(report) -> str`."""
 
+from __future__ import annotations
+
 import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpu_doctor.core.results import Report
 
+if TYPE_CHECKING:
+    from rich.console import Console
 
-def render(format_name: str, report: Report) -> str:
+
+def render(report: Report, format_name: str) -> str:
+    """As json, html, markdown, junit, sarif or github."""
     text: str = importlib.import_module(f"{__name__}.{format_name}_format").render(report)
     return text
+
+
+def show(report: Report, console: Console, saved: Path | None, everything: bool = False) -> None:
+    """In the terminal."""
+    from gpu_doctor.reports import audit_terminal, image_terminal, terminal
+
+    if report.command == "audit":
+        audit_terminal.show(report, console, everything)
+    else:
+        (image_terminal if report.command == "image" else terminal).show(report, console, saved)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from rich.console import Console
 from rich.text import Text
 
@@ -15,7 +13,7 @@ from gpu_doctor.reports.terminal import STYLES, show_verdict
 FINDINGS_PER_RULE = 5
 
 
-def show(report: Report, console: Console, _saved: Path | None, everything: bool = False) -> None:
+def show(report: Report, console: Console, everything: bool) -> None:
     text = Text()
     for group in audit_digest.groups(report):
         _add_group(text, group, None if everything else FINDINGS_PER_RULE)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gpu_doctor.core.hostlist import fold
 from gpu_doctor.core.results import Finding, Report, Status
-from gpu_doctor.core.wording import gibibytes, some
+from gpu_doctor.core.wording import gibibytes, shortened, some
 
 DEVICE_COLUMNS = ("GPU", "Model", "Arch", "Memory", "SMs/CUs", "PCI address", "Partitions", "State")
 _SEVERITY = list(Status)
+_EXACT = ("fleet.drift", "health.kernel-log")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,17 @@ class Row:
     finding: Finding
     devices: tuple[str, ...]
     targets: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    varies: bool = False  # the hosts' messages differ in their numbers
 
     @property
     def where(self) -> str:
+        if len(self.hosts) > 1:
+            return f"{len(self.hosts):,} hosts: {shortened(fold(self.hosts))}"
+        return " ".join(filter(None, (*self.hosts, self._within)))
+
+    @property
+    def _within(self) -> str:
         if self.devices in ((), ("cpu",)):
             return "CPU" if self.devices else some(self.targets)
         return f"GPU{'s' if len(self.devices) > 1 else ''} {some(self.devices)}"
@@ -34,21 +45,30 @@ class Row:
 
     @property
     def message(self) -> str:
-        return self.finding.message + (f" (waived: {self.finding.waiver})" if self.finding.waiver else "")
+        example = f" (on {self.finding.host}; the others differ only in their numbers)" if self.varies else ""
+        return self.finding.message + example + (f" (waived: {self.finding.waiver})" if self.finding.waiver else "")
 
 
 def rows(findings: Iterable[Finding]) -> list[Row]:
-    groups: dict[Finding, list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault(replace(finding, device=None, detail=None, target=None, fingerprint=None), []).append(finding)
-    return [
-        Row(
-            alike[0],
-            tuple(each.device for each in alike if each.device),
-            tuple(each.target for each in alike if each.target),
-        )
-        for alike in groups.values()
-    ]
+    groups: dict[object, list[Finding]] = {}
+    for each in findings:
+        if each.host:
+            # Versions are what drift is about; elsewhere numbers are a GPU's own figures and addresses.
+            words = each.message if each.id in _EXACT else re.sub(r"\d[\d.,]*", "0", each.message)
+            groups.setdefault((each.id, each.status, words), []).append(each)
+        else:
+            groups.setdefault(replace(each, device=None, detail=None, target=None, fingerprint=None), []).append(each)
+    return list(map(_row, groups.values()))
+
+
+def _row(alike: list[Finding]) -> Row:
+    devices, targets, hosts = (
+        tuple(dict.fromkeys(filter(None, (getattr(each, name) for each in alike))))
+        for name in ("device", "target", "host")
+    )
+    return Row(
+        alike[0], devices, targets, hosts, len(hosts) > 1 and any(each.message != alike[0].message for each in alike)
+    )
 
 
 def problems(report: Report) -> list[Row]:
@@ -62,7 +82,9 @@ def places(finding: Finding, report: Report) -> list[tuple[str, str]]:
     numbers = {layer["digest"]: number for number, layer in enumerate(report.summary.get("layers", ()), 1)}
     layer = f"{numbers[finding.layer]} ({finding.layer[7:19]})" if finding.layer and finding.layer in numbers else None
     named = {
-        "File": None if finding.path and finding.path in finding.message else finding.path,
+        "File": None
+        if not finding.path or finding.path in finding.message
+        else finding.path + f":{finding.line}" * bool(finding.line),
         "Layer": layer,
         "Step": finding.step,
     }
@@ -90,3 +112,15 @@ def device_cells(device: dict[str, Any]) -> tuple[str, ...]:
         f"{len(parts)} ({device['partition_mode'] or 'unknown mode'})" if parts else "none",
         "tested" if device["tested"] else "not tested" if device["visible"] else "not visible",
     )
+
+
+def first_problems(report: Report, limit: int) -> tuple[list[Row], int]:
+    """A few of each check's, so that one rule with thousands hides no other; and how many more there are."""
+    found, seen = problems(report), Counter[str]()
+    if len(found) <= limit:
+        return found, 0
+    shown: list[Row] = []
+    for row in found:
+        seen[row.finding.id] += 1
+        shown += [row] if seen[row.finding.id] <= 5 else []
+    return shown, len(found) - len(shown)

@@ -8,7 +8,7 @@ import jinja2
 
 from gpu_doctor.core.results import Report
 from gpu_doctor.core.wording import figure
-from gpu_doctor.reports import audit_digest, charts, digest, image_digest, plots, tuning_digest
+from gpu_doctor.reports import audit_digest, charts, digest, image_digest, plots, tables, tuning_digest
 
 
 def render(report: Report) -> str:
@@ -27,5 +27,6 @@ def render(report: Report) -> str:
         charts=charts,
         plots=plots,
         figure=figure,
+        tables=tables,
         tuning=tuning_digest,
     )

@@ -43,4 +43,8 @@ def render(report: Report) -> str:
 def _where(finding: Finding) -> str:
     if finding.line:
         return place(finding)
-    return " ".join(filter(None, (finding.device, finding.target, finding.package or finding.variable or finding.path)))
+    return " ".join(
+        filter(
+            None, (finding.host, finding.device, finding.target, finding.package or finding.variable or finding.path)
+        )
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from gpu_doctor.core.results import Reason, Report
 from gpu_doctor.core.wording import some
-from gpu_doctor.reports import audit_digest, charts, digest, image_digest, tuning_digest
+from gpu_doctor.reports import audit_digest, charts, digest, image_digest, tables, tuning_digest
 
 _FINDINGS_PER_RULE = 20  # a CI summary has a size limit
 
@@ -63,8 +63,12 @@ def _audit(report: Report) -> list[str]:
 
 
 def _checked(report: Report) -> list[str]:
-    parts = []
-    for row in digest.problems(report):
+    parts = ["Keep these hosts out of jobs:", _code(hosts)] if (hosts := tables.exclusion(report)) else []
+    for each in tables.tables(report):
+        parts += [f"## {each.title}", _table(list(map(_text, each.columns)), each.rows)]
+    problems, more = digest.first_problems(report, 200)
+    parts += [f"{more:,} more problems are in the JSON."] if more else []
+    for row in problems:
         parts += [_heading(row), _text(f"Seen: {row.message}")]
         parts += [_text(f"{label}: {place}") for label, place in digest.places(row.finding, report)]
         parts += [_code(row.finding.detail)] if row.finding.detail else []
@@ -81,7 +85,7 @@ def _checked(report: Report) -> list[str]:
         figures = ((chart.id, chart.caption, bar.label, charts.hover(bar.shown)) for chart, bar in bars)
         parts += ["## Measurements", _table(("Benchmark", "Setting", "Case", "Result"), figures)]
     versions = [(name, value) for name, value in report.versions.items() if value]
-    checks = digest.rows(finding for finding in report.findings if finding.reason is not Reason.EXCLUDED)
+    checks = digest.rows(finding for finding in report.findings if finding.reason is not Reason.EXCLUDED)[:500]
     parts += ["## Versions", _table(("Part", "Version"), versions), "## Checks"]
     parts.append(
         _table(("Status", "Check", "Where", "Result"), ((r.label, r.finding.id, r.where, r.message) for r in checks))

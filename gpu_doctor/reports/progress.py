@@ -7,10 +7,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+_WHOLES = {"check": "node", "bench": "node", "tune": "node", "tune_ab": "runs", "image": "image", "audit": "files"}
+
 
 @contextlib.contextmanager
-def live_progress(whole: str, in_bytes: bool = False) -> Iterator[Callable[[str | None, str, int, int], None]]:
-    if not sys.stderr.isatty():
+def live_progress(command: str) -> Iterator[Callable[[str | None, str, int, int], None]]:
+    whole, in_bytes = _WHOLES.get(command), command == "image"
+    if whole is None or not sys.stderr.isatty():
         yield lambda *_: None
         return
     from rich.console import Console

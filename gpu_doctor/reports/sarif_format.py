@@ -15,7 +15,7 @@ _LEVELS = {Status.FAIL: "error", Status.WARN: "warning", Status.INFO: "note"}
 
 
 def render(report: Report) -> str:
-    findings = [_in_image(each, report) for each in report.findings] if report.command == "image" else report.findings
+    findings = [each if each.id.startswith("audit.") else _in_image(each, report) for each in report.findings]
     results = [finding for finding in findings if finding.path and finding.status in _LEVELS]
     index = {rule: number for number, rule in enumerate(dict.fromkeys(finding.id for finding in results))}
     gaps = [finding for finding in report.findings if finding.is_gap]
@@ -42,7 +42,7 @@ def _in_image(finding: Finding, report: Report) -> Finding:
     if not finding.fingerprint:
         return replace(finding, path=None)
     step = f" (from `{finding.step}`)" if finding.step else ""
-    path = (finding.path or report.summary["source"]).lstrip("/")
+    path = (finding.path or report.summary.get("source", "image")).lstrip("/")
     return replace(finding, path=path, message=f"{finding.target}: {finding.message}{step}")
 
 

@@ -10,7 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gpu_doctor.core.results import Finding, Report, Status
-from gpu_doctor.reports import digest, tuning_digest
+from gpu_doctor.reports import digest, tables, tuning_digest
 
 STYLES = {
     "fail": "bold red",
@@ -22,7 +22,7 @@ STYLES = {
     "pass": "green",
     "skip": "dim",
 }
-_EVIDENCE_LINES, _SHAPES_SHOWN = 6, 25
+_EVIDENCE_LINES, _SHAPES_SHOWN, _PROBLEMS_SHOWN, _NOTES_SHOWN = 6, 25, 60, 400
 
 
 def show_heading(subject: str, report: Report, console: Console) -> None:
@@ -32,7 +32,8 @@ def show_heading(subject: str, report: Report, console: Console) -> None:
 
 
 def show(report: Report, console: Console, saved: Path | None) -> None:
-    show_heading(f"{report.host}  {report.python or ''}", report, console)
+    is_of_a_host = report.command not in ("report", "compare")
+    show_heading(f"{report.host}  {report.python or ''}" if is_of_a_host else report.command, report, console)
     if report.devices:
         table = Table(*digest.DEVICE_COLUMNS, box=None, pad_edge=False, header_style="bold")
         for device in report.devices:
@@ -49,7 +50,19 @@ def show(report: Report, console: Console, saved: Path | None) -> None:
             )
         console.print(Padding(table, (1, 0, 0, 0), expand=False))
         console.print(Text(f"and {more:,} more, in the HTML and JSON\n" if more else "", "dim"), end="")
+    for each in tables.tables(report):
+        table = Table(
+            *(Column(Text(name), overflow="fold") for name in each.columns),
+            box=None,
+            pad_edge=False,
+            header_style="bold",
+        )
+        for row in each.rows:
+            table.add_row(*map(Text, row))
+        console.print(Padding(table, (1, 0, 0, 0), expand=False))
     show_findings(report, console, saved)
+    if hosts := tables.exclusion(report):
+        console.print(Text.assemble(("\nKeep these hosts out of jobs:\n", "bold"), hosts), soft_wrap=True)
     if exports := tuning_digest.deployment(report):
         console.print(Text.assemble(("\nTo deploy:\n", "bold green"), exports), soft_wrap=True)
 
@@ -62,19 +75,21 @@ def show_findings(report: Report, console: Console, saved: Path | None) -> None:
     if saved:
         console.print(Text(f"Report: {saved}"), soft_wrap=True)
     show_verdict(report, console)
-    for row in digest.problems(report):
+    rows, more = digest.first_problems(report, _PROBLEMS_SHOWN)
+    for row in rows:
         _show_problem(row, report, console)
+    console.print(Text(f"\nand {more:,} more, in the JSON\n" if more else "", "dim"), end="")
 
 
 def _show_checks(report: Report, console: Console) -> None:
     def is_listed(finding: Finding) -> bool:
-        return finding.status in (Status.PASS, Status.INFO)
+        return finding.status in (Status.PASS, Status.INFO) and not finding.id.startswith("audit.")
 
     table = Table.grid(padding=(0, 2))
     for _ in range(2):
         table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    for row in digest.rows(filter(is_listed, report.findings)):
+    for row in digest.rows(filter(is_listed, report.findings))[:_NOTES_SHOWN]:
         is_for_all = row.where in ("", "CPU") or 0 < len(row.targets) == len(report.summary.get("targets", ()))
         where = "" if is_for_all else (f"{row.where}: ", "dim")
         table.add_row(Text(row.label, STYLES[row.label]), Text(row.finding.id), Text.assemble(where, row.message))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -80,7 +81,7 @@ def needed_content(path: str, content: bytes) -> bytes:
 def scrubbed(recorded: dict[str, Any], host_name: str, environ: Mapping[str, str]) -> dict[str, Any]:
     """Equal identifiers get equal numbers, so that masks, partitions and hives still fit together."""
     numbers: dict[int, int] = {}
-    names = [host_name, host_name.partition(".")[0], environ.get("SLURMD_NODENAME", ""), environ.get("NODE_NAME", "")]
+    names = [part for name in (host_name, os.uname().nodename) for part in (name, name.partition(".")[0])]
     own = [re.escape(name) for name in names if not _COMMON_WORDS.fullmatch(name.lower())]
     hosts = re.compile(rf"(?<![^\W_])(?:{'|'.join(own) or '(?!)'})(?![^\W_])", re.IGNORECASE)
     without_secrets = secret_remover(environ)

@@ -185,7 +185,7 @@ def extension(*units, name="ext", file="_C.cpython-311-x86_64-linux-gnu.so", nee
 def judge(source, targets="h100", driver=None, platform=None, packages=(), **more):
     deployments = parse_deployments([targets], [driver] if driver else [], platform, packages)
     report = check_image(str(source), deployments, Selection(), more.pop("config", Config()), **more)
-    return Run(SimpleNamespace(returncode=report.exit_code(), stdout=render("json", report), stderr=""))
+    return Run(SimpleNamespace(returncode=report.exit_code(), stdout=render(report, "json"), stderr=""))
 
 
 def only_problem(run, check_id, status="fail"):

@@ -529,7 +529,7 @@ def test_the_roofline_says_what_limits_each_kernel():
 
 @needs_chromium
 def test_the_charts(tmp_path):
-    page = write(tmp_path / "r.html", render("html", report_of_eight()))
+    page = write(tmp_path / "r.html", render(report_of_eight(), "html"))
     inside = "[...document.querySelectorAll('circle')].every(c => c.cx.baseVal.value >= 62 && c.cy.baseVal.value <= 256 && c.textContent)"
     counts = "['svg', '.heat td[title]', '.healthy'].map(each => document.querySelectorAll(each).length)"
     assert evaluate(page, f"[document.documentElement.scrollWidth <= 380, {inside}, {counts}]", 380) == [

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpu_doctor.checks.bench.causes import likely_cause
-from gpu_doctor.checks.bench.rig import NOISY, Rig, grade, stated
-from gpu_doctor.checks.groups import idle_gpus, rank_environment
+from gpu_doctor.checks.bench.nodes import across_nodes
+from gpu_doctor.checks.bench.rig import Rig, stated
+from gpu_doctor.checks.groups import COLLECTIVES, at_the_largest, idle_gpus, rank_environment, sizes_for
+from gpu_doctor.core.outliers import NOISY, grade
 from gpu_doctor.core.wording import count, figure, some
+from gpu_doctor.engine.cluster import Cluster
 from gpu_doctor.engine.probe import built_in
 from gpu_doctor.engine.together import run_as_ranks, working
 from gpu_doctor.hardware.architectures import capability
@@ -23,13 +26,12 @@ from gpu_doctor.plugin import (
     Outcomes,
     Runtime,
     Status,
+    System,
     check,
     info,
     ok,
     skip,
 )
-
-COLLECTIVES = ["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
 
 
 @check("bench.peer-copy", needs="multi.peer-copy", level=Level.FULL)
@@ -83,13 +85,20 @@ def judge_pairs(measured: Sequence[Measurement], is_uniform: bool) -> Outcome:
 
 
 @check("bench.collectives", needs="multi.all-reduce", level=Level.FULL)
-def collectives(runtime: Runtime, rig: Rig, host: Host, findings: Findings) -> Outcomes:
+def collectives(runtime: Runtime, rig: Rig, host: Host, system: System, findings: Findings) -> Outcomes:
     """The bus bandwidth of all-reduce, all-gather, reduce-scatter and all-to-all, from 1 MiB to 1 GiB.
 
     There is one process for each GPU, values are checked, and each call counts at its slowest rank. On the CPU, two
-    processes use gloo.
+    processes use gloo. With --multi-node they span the nodes, after pairwise rounds that name a slow or unreachable
+    one.
     """
     on_cpu = [device for device in working(runtime, findings) if device.is_cpu]
+    if rig.options.launch:
+        own = on_cpu or idle_gpus(runtime, findings)
+        yield from (
+            across_nodes(Cluster(rig.options.launch, own[0].workers), own, host, system) if own else [rig.in_use()]
+        )
+        return
     devices = on_cpu * 2 or idle_gpus(runtime, findings)
     if len(devices) < 2:
         yield (
@@ -104,16 +113,10 @@ def collectives(runtime: Runtime, rig: Rig, host: Host, findings: Findings) -> O
 
     run = rig.run(devices[0], "bench.collectives", "GB/s", peak)
     run.ours_alone = False
-    sizes = [1 << power for power in range(20, 23 if on_cpu else 31, 2)]
+    sizes = sizes_for(devices[0])
     probe, seconds = built_in("collectives", "collectives"), devices[0].workers.timeouts.compile
     run.results += run_as_ranks(
         devices, probe, seconds, rank_environment(host), names=COLLECTIVES, sizes=sizes, with_time=True
     )[0]
-    for each in run.judge(_at_the_largest):
+    for each in run.judge(at_the_largest):
         yield replace(each, device=None)
-
-
-def _at_the_largest(measured: Sequence[Measurement]) -> str:
-    last = {each.params["collective"]: each for each in measured}
-    where = f"{measured[-1].params['ranks']} ranks, {measured[-1].params['bytes'] >> 20} MiB"
-    return f"{where}: " + ", ".join(f"{name} {stated(each)}" for name, each in last.items())

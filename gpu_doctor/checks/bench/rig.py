@@ -10,6 +10,7 @@ from typing import Any
 
 from gpu_doctor.checks.bench.causes import likely_cause
 from gpu_doctor.checks.cases import judge_cases
+from gpu_doctor.core.outliers import NOISY, WARN_BELOW, grade
 from gpu_doctor.core.wording import figure
 from gpu_doctor.engine.monitor import Monitor
 from gpu_doctor.engine.probe import built_in
@@ -32,9 +33,6 @@ from gpu_doctor.plugin import (
 )
 
 Result = Mapping[str, Any]
-# Shares of the healthy figure. Healthy chips differ by 5% or more, and libraries by as much again.
-WARN_BELOW, FAIL_BELOW = 0.85, 0.75
-NOISY = 0.25  # from p10 to p90, over the median
 
 
 def rate(name: str, result: Result, unit: str, **params: Any) -> Measurement:
@@ -60,10 +58,6 @@ def rate(name: str, result: Result, unit: str, **params: Any) -> Measurement:
 
 def stated(measurement: Measurement) -> str:
     return f"{figure(measurement.value)} {measurement.unit}"
-
-
-def grade(share: float) -> Status:
-    return Status.FAIL if share < FAIL_BELOW else Status.WARN if share < WARN_BELOW else Status.PASS
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gpu_doctor.checks.bench.causes import likely_cause
-from gpu_doctor.checks.bench.rig import NOISY, Rig, grade, stated
+from gpu_doctor.checks.bench.rig import Rig, stated
 from gpu_doctor.core.config import Figure
-from gpu_doctor.core.outliers import shares_of_the_others
+from gpu_doctor.core.outliers import COMPARABLE, NOISY, grade, shares_of_the_others
 from gpu_doctor.core.wording import count, figure
 from gpu_doctor.engine.check import KERNEL_LAUNCHES
 from gpu_doctor.plugin import (
@@ -39,9 +39,9 @@ def siblings(runtime: Runtime, rig: Rig, measurements: Measurements, findings: F
     devices = {each.id: each for each in runtime.devices if each.gpu and not rig.is_shared(each)}
     kinds = {name: (each.gpu and each.gpu.pci_id, each.compute_units) for name, each in devices.items()}
     steady = (
-        (each.device, kinds[each.device], each)
+        (each.device, (each.id, kinds[each.device], repr(each.params)), each.value)
         for each in measurements
-        if each.device in kinds and each.spread <= NOISY
+        if each.device in kinds and each.id in COMPARABLE and each.value > 0 and each.spread <= NOISY
     )
     shares = shares_of_the_others(steady)
     known = {each.device for each in findings if each.id.startswith("bench.") and each.status is Status.FAIL}

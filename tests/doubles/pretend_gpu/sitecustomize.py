@@ -60,6 +60,9 @@ def install():
         kind = fault["kind"]
         if kind == "wrong-gradient":
             return result.detach() + 2 * (result - result.detach())
+        if kind == "slow":
+            time.sleep(0.2)
+            return result
         if kind == "bit-flip":
             result.view(-1)[-1] += 1
             return result
@@ -119,6 +122,9 @@ def install():
             graph=contextlib.nullcontext,
         )
         join = torch.distributed.init_process_group
+        if SETTINGS.get("network") and "%p" in (log := os.environ.get("NCCL_DEBUG_FILE", "")):
+            with open(log.replace("%p", str(os.getpid())), "w") as file:
+                print(f"n:1:2 [0] NCCL INFO Using network {SETTINGS['network']}", file=file)
         torch.distributed.is_backend_available = lambda _: True
         torch.distributed.init_process_group = lambda _, *more: join("gloo", *more)
         torch._C._cuda_getDeviceCount = lambda: len(devices)

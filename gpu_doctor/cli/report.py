@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from gpu_doctor.cli.options import PATH, duration, judging_options
+from gpu_doctor.cli.running import run
+from gpu_doctor.core.errors import InputError
+
+
+@click.command()
+@click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN.json|DIR...")
+@click.option(
+    "--baseline",
+    type=PATH,
+    multiple=True,
+    metavar="RUN.json|DIR",
+    help="Show what changed since these runs, and fail on a regression.",
+)
+@click.option(
+    "--expect-hosts", multiple=True, metavar="HOSTS", help="Name any of these with no run, as in 'mi[01-32]'."
+)
+@click.option(
+    "--max-age",
+    type=duration,
+    default="24h",
+    show_default=True,
+    metavar="TIME",
+    help="A run this much older than the newest is stale.",
+)
+@judging_options("json", "html", "sarif", "junit", "markdown", "github")
+def report(**options: Any) -> int:
+    """Show saved runs again: one as it was, many nodes as a fleet, or a node, an image and an audit as a migration."""
+    from jinja2 import UndefinedError
+
+    try:
+        return run("report", options)
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, UndefinedError) as error:
+        # A run's summary and parameters are free-form, so damage to them shows only when they are drawn.
+        raise InputError(f"a saved run is not as gpu-doctor wrote it: {error!r}") from error

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from machines import doctor, write
+from runs import saved
+
+import gpu_doctor
+from gpu_doctor.fleet.model_size import LLAMA_3_8B, read_model_size
+
+LLAMA_2_70B = {
+    "model_type": "llama",
+    "hidden_size": 8192,
+    "intermediate_size": 28672,
+    "num_attention_heads": 64,
+    "num_key_value_heads": 8,
+    "num_hidden_layers": 80,
+    "vocab_size": 32000,
+}
+LLAMA_8B = LLAMA_2_70B | {
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_attention_heads": 32,
+    "num_hidden_layers": 32,
+    "vocab_size": 128256,
+}
+BLOOM = {"model_type": "bloom", "n_embed": 14336, "n_layer": 70, "num_attention_heads": 112, "vocab_size": 250880}
+MIXTRAL = LLAMA_8B | {"model_type": "mixtral", "vocab_size": 32000, "num_local_experts": 8, "num_experts_per_tok": 2}
+DEEPSEEK_V3 = {
+    "model_type": "deepseek_v3", "hidden_size": 7168, "intermediate_size": 18432, "moe_intermediate_size": 2048, "num_attention_heads": 128,
+    "num_hidden_layers": 61, "vocab_size": 129280, "n_routed_experts": 256, "n_shared_experts": 1, "num_experts_per_tok": 8,
+    "first_k_dense_replace": 3, "kv_lora_rank": 512, "q_lora_rank": 1536, "qk_rope_head_dim": 64, "qk_nope_head_dim": 128, "v_head_dim": 128,
+    "quantization_config": {"quant_method": "fp8"},
+}  # fmt: skip
+
+
+def config(folder, values):
+    return write(folder / "config.json", json.dumps(values))
+
+
+def figures(report, name):
+    return [each.value for each in report.measurements if each.id == f"compare.{name}"]
+
+
+@pytest.mark.parametrize(
+    ("values", "billions", "active", "gigabytes"),
+    [
+        (LLAMA_2_70B, 69, 68.7, 138),
+        (BLOOM, 176.2, 176.2, 352),
+        (MIXTRAL, 46.7, 12.8, 93.4),
+        (DEEPSEEK_V3, 671, 36.6, 671),
+    ],
+)
+def test_published_sizes(tmp_path, values, billions, active, gigabytes):
+    size = read_model_size(config(tmp_path, values))
+    assert (size.weights / 1e9, size.active / 1e9, size.weight_bytes / 1e9) == pytest.approx(
+        (billions, active, gigabytes), rel=0.01
+    )
+
+
+def test_the_default_model_is_what_its_config_gives(tmp_path):
+    size = read_model_size(config(tmp_path, LLAMA_8B))
+    assert (size.weights, size.active, size.cached) == pytest.approx(
+        (LLAMA_3_8B.weights, LLAMA_3_8B.active, LLAMA_3_8B.cached), rel=1e-3
+    )
+
+
+def test_llama_70b_fits_one_mi300x_and_needs_two_h100s(tmp_path):
+    report = gpu_doctor.compare("MI300X", "h100", model=config(tmp_path, LLAMA_2_70B))
+    assert (figures(report, "gpus"), figures(report, "batch")) == ([1, 2], [35, 12])
+    assert figures(report, "decode-one")[0] == pytest.approx(4110 / 138.8, rel=0.01)
+    assert {each.basis for each in report.measurements} == {"estimate"}
+    assert not figures(report, "cost-decode")
+    assert gpu_doctor.compare("mi300x", "h100", model=tmp_path, gpus=1).verdict == "warn"
+
+
+def test_three_times_as_fast_at_twice_the_price_is_cheaper(tmp_path):
+    slow, fast = saved(tmp_path, "slow", tflops=200), saved(tmp_path, "fast", tflops=600)
+    report = gpu_doctor.compare(slow, fast, {"A": 1, "fast": 2})
+    assert "fast.json is 3x as fast" in report.findings[0].message
+    assert "fast.json is cheaper by 33%" in report.findings[0].message
+    assert figures(report, "break-even-training") == pytest.approx([2 / 3, 3])
+    assert figures(report, "cost-prefill")[0] == pytest.approx(1e6 / 3600 / (200e12 / 2 / 7.505e9), rel=1e-3)
+    assert [each.basis for each in report.measurements if each.id == "compare.achieved-half"] == 2 * ["measured"]
+
+
+def test_a_peak_is_never_held_against_an_achieved_figure(tmp_path):
+    report = gpu_doctor.compare(saved(tmp_path, "a", tflops=600), "l40s")
+    first, second = figures(report, "training")
+    assert first / second == pytest.approx(1307.4 / figures(report, "peak-half")[1])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["h100", "toaster"],
+        ["h100", "no.json"],
+        ["h100", "b200", "--price", "C=1"],
+        ["h100", "b200", "--price", "A=2,30"],
+        ["h100", "b200", "--price", "A=nan"],
+    ],
+)
+def test_bad_input(arguments):
+    assert doctor("compare", *arguments).code == 2

@@ -1,0 +1,159 @@
+"""The GitHub Action, the GitLab example, the pre-commit hook, the pytest plugin and the Python API."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+import yaml
+from libraries import library
+from machines import ROOT, doctor, write
+
+import gpu_doctor
+
+BAD = '__global__ void k(int *x) { asm("mov.u32 %0, %%laneid;" : "=r"(x[0])); }\n'
+GOOD = "__global__ void k(int *x) { x[0] = 1; }\n"
+ENV = {**os.environ, "PATH": f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"}
+
+
+@pytest.fixture(scope="module")
+def action(tmp_path_factory):
+    """Runs the shell steps as the runner would. The steps that use other actions need GitHub."""
+    temporary, definition = tmp_path_factory.mktemp("runner"), yaml.safe_load((ROOT / "action.yml").read_text())
+
+    def run(folder, steps=("run", "verdict"), **inputs):
+        values = {f"inputs.{name}": each.get("default") for name, each in definition["inputs"].items()}
+        values |= {f"inputs.{name}": value for name, value in inputs.items()}
+        output, summary, printed = write(temporary / "output", ""), write(temporary / "summary", ""), ""
+        env = os.environ | {
+            "RUNNER_TEMP": temporary,
+            "GITHUB_ACTION_PATH": ROOT,
+            "GITHUB_OUTPUT": output,
+            "GITHUB_STEP_SUMMARY": summary,
+        }
+        for step in (each for each in definition["runs"]["steps"] if each.get("id") in steps):
+            assert "${{" not in step["run"]
+            given = {name: values[text.strip("${} ")] for name, text in step.get("env", {}).items()}
+            done = subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", step["run"]],
+                env=env | given,
+                cwd=folder,
+                capture_output=True,
+                text=True,
+            )
+            values |= {
+                f"steps.{step['id']}.outputs.{key}": value
+                for key, value in re.findall("(.+?)=(.*)", output.read_text())
+            }
+            printed += done.stdout + done.stderr
+            if done.returncode:
+                break
+        return done.returncode, printed, summary.read_text(), values.get("steps.run.outputs.reports")
+
+    assert run(temporary, ["install"])[0] == 0
+    return run
+
+
+def test_the_action(action, tmp_path):
+    write(tmp_path / "a b,$(id)/k.cu", BAD)
+    code, printed, summary, reports = action(tmp_path, command="audit", source="a b,$(id)\n", args="--rocm 6.4")
+    assert (code, summary.splitlines()[0]) == (1, "# gpu-doctor audit: FAIL")
+    assert "\n::error file=a b%2C$(id)/k.cu,line=1,title=audit.inline-ptx gfx942::" in printed
+    with open(f"{reports}/report.sarif") as sarif:
+        assert json.load(sarif)["runs"][0]["results"][0]["ruleId"] == "audit.inline-ptx"
+
+    write(tmp_path / "libk.so", library("gfx942"))
+    assert action(tmp_path, command="image", source="libk.so")[0] == 0
+    assert action(tmp_path, command="image", source="libk.so", target="h100", driver="580")[0] == 1
+    assert action(tmp_path, command="image", source="./missing.tar")[::3] == (2, None)
+
+
+def test_the_gitlab_example(tmp_path):
+    write(tmp_path / "k.cu", BAD)
+    (script,) = yaml.safe_load((ROOT / "examples/ci/gitlab-ci.yml").read_text())["gpu-audit"]["script"]
+    assert subprocess.run(script, shell=True, cwd=tmp_path, env=ENV, capture_output=True).returncode == 1
+    assert "<failure" in (tmp_path / "gpu-doctor.xml").read_text()
+
+
+@pytest.mark.parametrize("vendor", ["nvidia", "amd"])
+def test_the_kubernetes_examples_use_real_options(vendor, tmp_path):
+    job, pod = yaml.safe_load_all((ROOT / f"examples/kubernetes/{vendor}.yaml").read_text())
+    for container in (*job["spec"]["template"]["spec"]["containers"], *pod["spec"]["initContainers"]):
+        options = container["command"][2:-1]
+        assert doctor(*options, tmp_path, "--sysroot", ROOT / "tests/stored/snapshot-1.json").code == 1
+
+
+def test_the_hook_under_pre_commit(tmp_path):
+    hooks, project = tmp_path / "hooks", tmp_path / "project"
+    shutil.copytree(ROOT / "gpu_doctor", hooks / "gpu_doctor", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml"):
+        shutil.copy(ROOT / name, hooks)
+    write(project / "plain.py", "print(1)\n")
+    write(project / "k.cu", GOOD)
+    write(
+        project / ".pre-commit-config.yaml", f"repos: [{{repo: {hooks}, rev: v0, hooks: [{{id: gpu-doctor-audit}}]}}]"
+    )
+    for folder in (hooks, project):
+        subprocess.run(
+            "git init -q && git add . && git -c user.name=t -c user.email=t@t commit -qm t && git tag v0",
+            shell=True,
+            cwd=folder,
+            check=True,
+        )
+
+    def hook(name):
+        env = ENV | {"PRE_COMMIT_HOME": str(tmp_path / "home")}
+        return subprocess.run(
+            ["pre-commit", "run", "--files", name], cwd=project, env=env, capture_output=True, text=True
+        )
+
+    assert [hook(name).returncode for name in ("plain.py", "k.cu")] == [0, 0]
+    write(project / "k.cu", BAD)
+    assert "audit.inline-ptx" in (done := hook("k.cu")).stdout
+    assert done.returncode == 1
+
+
+TESTS = """
+import sys, pytest
+def test_unmarked(): assert [name for name in sys.modules if name.startswith("gpu_doctor")] == ["gpu_doctor", "gpu_doctor.pytest_plugin"]
+@pytest.mark.gpu_ready("stack.torch")
+def test_ready(): pass
+@pytest.mark.gpu_ready("stack.device-nodes")
+def test_not_ready(): pass
+@pytest.mark.gpu_ready("eager.fp9")
+def test_typo(): pass
+"""
+
+
+@pytest.mark.skipif(
+    bool(shutil.which("nvidia-smi") or os.path.exists("/dev/kfd")), reason="it needs there to be no GPU"
+)
+@pytest.mark.parametrize(
+    ("option", "outcome"), [("skip", "2 passed, 1 skipped, 1 error"), ("fail", "2 passed, 2 errors")]
+)
+def test_the_pytest_plugin(tmp_path, option, outcome):
+    write(tmp_path / "test_it.py", TESTS)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-rs", "--strict-markers", "--gpu-ready", option],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert outcome in done.stdout
+    assert "stack.device-nodes is not ready: stack.device-nodes: no GPU" in done.stdout
+
+
+def test_the_api_returns_the_commands_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "k.cu", BAD)
+    ours = json.loads(gpu_doctor.render(gpu_doctor.audit("k.cu", only="audit.inline-ptx"), "json"))
+    assert (
+        ours["findings"]
+        == doctor("audit", "k.cu", "--only", "audit.inline-ptx", "--json", "-", cwd=tmp_path).report["findings"]
+    )
+    with pytest.raises(TypeError, match="allow_gpu"):
+        gpu_doctor.check(allow_gpu=True)
