@@ -31,7 +31,7 @@ benchmarks: .venv-dev/installed
 # One file that runs with any of PYTHONS on MACHINE. It keeps PYTHONPATH and the site folders, where torch is.
 portable: .venv/installed
 	.venv/bin/pip install --quiet pex
-	.venv/bin/pex . --use-pip-config --entry-point gpu_doctor.cli:main --inherit-path=fallback \
+	.venv/bin/pex . --use-pip-config --entry-point gpu_doctor.cli:main --inherit-path=fallback --no-emit-warnings \
 	  --python-shebang '/usr/bin/env python3' --output-file dist/gpu-doctor.pex \
 	  $(foreach v,$(PYTHONS),--platform manylinux_2_28_$(MACHINE)-cp-$(v)-cp$(v))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -52,23 +53,31 @@ def _changes(before: NodeRun, now: NodeRun) -> Iterator[Finding]:
     yield from _speeds(before, now)
 
 
+def _is_steady(name: str, device: str) -> bool:
+    return name in (*COMPARABLE, "bench.inference", "bench.peer-copy", "bench.collectives") and device != "cpu"
+
+
 def _speeds(before: NodeRun, now: NodeRun) -> Iterator[Finding]:
     moved: dict[tuple[str, bool], list[tuple[float, str, Case, float, float]]] = {}
-    compared, lost = 0, set()
+    compared, lost = Counter[str](), set()
     for device, figures in before.figures.items():
         for case, (was, old_spread) in figures.items():
             if case not in now.figures.get(device, ()):
                 lost.add(case.id)
                 continue
             value, spread = now.figures[device][case]
-            change, compared = (was / value if case.unit in _TIMES else value / was) - 1, compared + 1
+            change = (was / value if case.unit in _TIMES else value / was) - 1
+            compared[case.id] += 1
             is_steady = (
                 case.id in (*COMPARABLE, "bench.inference", "bench.peer-copy", "bench.collectives") and device != "cpu"
             )
-            if abs(change) > max(_ON_THE_GPU if is_steady else _ON_THE_HOST, old_spread + spread):
+            if abs(change) > max(_ON_THE_GPU if _is_steady(case.id, device) else _ON_THE_HOST, old_spread + spread):
                 moved.setdefault((case.id, change < 0), []).append((abs(change), device, case, was, value))
     for (name, is_slower), cases in moved.items():
         change, device, case, was, value = max(cases)
+        # On a busy host some case is always out, so there most of a benchmark's must agree.
+        if not _is_steady(name, device) and 2 * len(cases) <= compared[name]:
+            continue
         others = f", and in {count(len(cases) - 1, 'other case')}" if cases[1:] else ""
         message = (
             f"{name} is {change:.0%} {'slower' if is_slower else 'faster'}, from "

@@ -143,3 +143,15 @@ def test_host_lists_round_trip(hosts):
 def test_a_bad_host_list_is_refused(text):
     with pytest.raises(gpu_doctor.InputError):
         expand(text)
+
+
+@pytest.mark.parametrize(("values", "verdict"), [((5, 10, 10), "pass"), ((5, 5, 10), "fail")])
+def test_one_case_on_a_cpu_is_noise(tmp_path, values, verdict):
+    def run(name, values):
+        figures = [
+            {"id": "bench.gemm", "device": "cpu", "value": value, "unit": "TFLOPS", "params": {"m": m}}
+            for m, value in enumerate(values)
+        ]
+        return saved(tmp_path, "a", name=name, gpus=0, measurements=figures)
+
+    assert gpu_doctor.report(run("new", values), baseline=run("old", (10, 10, 10))).verdict == verdict
