@@ -17,7 +17,7 @@ from gpu_doctor.audit_rules import AUDIT_RULES
 from gpu_doctor.core.config import Config, path_matches
 from gpu_doctor.core.redact import redact
 from gpu_doctor.core.results import Finding, Reason, Report, timestamp
-from gpu_doctor.core.wording import count
+from gpu_doctor.core.wording import count, some
 from gpu_doctor.engine.catalog import load_catalog
 from gpu_doctor.engine.check import ok, skip
 from gpu_doctor.engine.selection import Selection
@@ -71,8 +71,8 @@ def audit(
         except KeyboardInterrupt:
             interrupted = True
     scanned = {path: each for path, each in audit_findings.merge(results, files).items() if is_wanted(path)}
+    sources = [path for path in scanned if path.endswith((".cu", ".hip"))]
     if compile and not interrupted:
-        sources = [path for path in scanned if path.endswith((".cu", ".hip"))]
         try:
             for done, compiled in enumerate(compiler.compile(scanner, sources), 1):
                 audit_findings.add_compiled(compiled, scanned)
@@ -89,13 +89,18 @@ def audit(
     extent = f"{count(len(scanned), 'file')}, {count(summary['lines'], 'line')}"
     left_out = [skip(why, Reason.EXCLUDED, id=rule.id) for rule in every_rule if (why := selection.exclusion(rule))]
     used = {finding.id for finding in findings}
+    notes = {
+        f"{count(len(left_out), 'rule')} (left out by --only or --skip)": left_out,
+        f"{some(tree.unknown)} (not a kind of file that is audited)": tree.unknown,
+        "--compile (there is no .cu or .hip file)": compile and not sources,
+    }
     report = Report(
         command="audit",
         host=os.uname().nodename,
         started=started,
         seconds=round(time.monotonic() - clock, 2),
         scope=f"audited {extent} for {target.arch} on ROCm {target.release}",
-        left_out=(f"{count(len(left_out), 'rule')} (left out by --only or --skip)",) if left_out else (),
+        left_out=tuple(note for note, applies in notes.items() if applies),
         interrupted=interrupted,
         versions={"gpu-doctor": __version__, "target": target.arch, "rocm": target.release},
         findings=(

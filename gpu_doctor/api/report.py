@@ -11,7 +11,7 @@ from pathlib import Path
 from gpu_doctor.api.baseline import IN_BASELINE
 from gpu_doctor.api.plain_report import PlainRun
 from gpu_doctor.core.config import Config
-from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.errors import InputError, refusing_damaged_runs
 from gpu_doctor.core.redact import redact
 from gpu_doctor.core.results import Finding, Reason, Report, Status, Verdict
 from gpu_doctor.core.wording import count
@@ -56,6 +56,7 @@ def _read(paths: Sequence[Path], cases: dict[tuple[str, str, str], Case]) -> _Ru
     return runs
 
 
+@refusing_damaged_runs()
 def combine(
     paths: Sequence[Path],
     baseline: Sequence[Path],

@@ -57,7 +57,9 @@ def inline_ptx(file: CppFile) -> Hits:
             .replace("\\t", " ")
         )
         nvidia_operands = any(re.fullmatch(r"[=+&]*[fldh]", text) for where, text in strings if 0 <= colon < where)
-        instruction = _PTX.search(template[:2000])
+        # A declaration such as .reg proves that it is PTX, but an instruction says more.
+        matches = list(_PTX.finditer(template[:2000]))
+        instruction = min(matches, key=lambda each: each[0].strip().startswith("."), default=None)
         is_assembly = nvidia_operands or (template.strip() and template.lstrip()[0] not in ";/#")
         if not instruction and (
             not is_assembly or _AMD_OR_HOST.search(template) or not file.is_device_only(file.function_at(at))

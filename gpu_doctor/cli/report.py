@@ -6,7 +6,7 @@ import click
 
 from gpu_doctor.cli.options import PATH, duration, judging_options
 from gpu_doctor.cli.running import run
-from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.errors import refusing_damaged_runs
 
 
 @click.command()
@@ -32,10 +32,5 @@ from gpu_doctor.core.errors import InputError
 @judging_options("json", "html", "sarif", "junit", "markdown", "github")
 def report(**options: Any) -> int:
     """Show saved runs again: one as it was, many nodes as a fleet, or a node, an image and an audit as a migration."""
-    from jinja2 import UndefinedError
-
-    try:
+    with refusing_damaged_runs():
         return run("report", options)
-    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, UndefinedError) as error:
-        # A run's summary and parameters are free-form, so damage to them shows only when they are drawn.
-        raise InputError(f"a saved run is not as gpu-doctor wrote it: {error!r}") from error

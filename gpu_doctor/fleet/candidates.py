@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpu_doctor.core.errors import InputError
+from gpu_doctor.core.errors import InputError, refusing_damaged_runs
 from gpu_doctor.core.results import Measurement
 from gpu_doctor.fleet.saved import load_run
 from gpu_doctor.hardware.models import Model, named_model, whole_card
@@ -62,6 +62,7 @@ def read_candidate(given: str) -> Candidate:
     return Candidate(given, model.name, model, model.gb and model.gb << 30, {})
 
 
+@refusing_damaged_runs()
 def _from_run(given: str) -> Candidate:
     run = load_run(Path(given))
     own = [
@@ -85,4 +86,6 @@ def _from_run(given: str) -> Candidate:
         model = whole_card(card["pci_id"], name, units) if (units := card["compute_units"]) else _named(name or "?")
     label = f"{name or 'CPU'}{', one partition' if part else ''} on {run.host}"
     medians = {case: statistics.median(each) for case, each in values.items()}
-    return Candidate(given, label, model, (part or card or {}).get("memory_bytes"), medians, run.exit_code() == 1)
+    return Candidate(
+        given, label, model, float((part or card or {}).get("memory_bytes") or 0) or None, medians, run.exit_code() == 1
+    )

@@ -68,9 +68,6 @@ def _speeds(before: NodeRun, now: NodeRun) -> Iterator[Finding]:
             value, spread = now.figures[device][case]
             change = (was / value if case.unit in _TIMES else value / was) - 1
             compared[case.id] += 1
-            is_steady = (
-                case.id in (*COMPARABLE, "bench.inference", "bench.peer-copy", "bench.collectives") and device != "cpu"
-            )
             if abs(change) > max(_ON_THE_GPU if _is_steady(case.id, device) else _ON_THE_HOST, old_spread + spread):
                 moved.setdefault((case.id, change < 0), []).append((abs(change), device, case, was, value))
     for (name, is_slower), cases in moved.items():

@@ -65,6 +65,7 @@ class Tree:
     files: dict[str, str] = field(default_factory=dict)  # the kind of each, by real path
     unreadable: dict[str, str] = field(default_factory=dict)
     empty_submodules: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)  # named, but of no kind that is audited
     ignored: int = 0
 
 
@@ -85,6 +86,8 @@ def walk(paths: Sequence[str]) -> Tree:
             _walk_folder(path, () if _is_ignored(f"{path}/", ignores) else ignores, tree)
         elif kind := kind_of(os.path.abspath(given)) or kind_of(path):
             tree.files[path] = kind
+        else:
+            tree.unknown.append(given)
     tree.files = dict(sorted(tree.files.items()))
     return tree
 

@@ -227,3 +227,8 @@ def test_the_page_filters_50000_findings(tmp_path):
         ["1,000 found", 3],
         0,
     ]
+
+
+def test_a_named_file_of_another_kind_is_said_to_be_left_out(tmp_path):
+    report = report_on(tmp_path, {"k.cu": "int x;", "k.f90": "end"}, paths=("k.cu", "k.f90"))
+    assert report.left_out == ("k.f90 (not a kind of file that is audited)",)

@@ -1,0 +1,87 @@
+"""Fuzzes one of our parsers with atheris: python tools/fuzz.py TARGET CORPUS_DIR -rss_limit_mb=1024 -timeout=10"""
+
+import contextlib
+import io
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["gpu_doctor"]):
+    import gpu_doctor
+    import gpu_doctor.api.audit
+    import gpu_doctor.api.compare
+    import gpu_doctor.api.report
+    import gpu_doctor.snapshots.replay
+    from gpu_doctor.binaries import bundle, fatbin
+    from gpu_doctor.binaries.binary import is_binary, read_binary
+    from gpu_doctor.binaries.blob import Blob, Damaged
+    from gpu_doctor.core.config import parse_config
+    from gpu_doctor.core.errors import refusing_damaged_runs
+    from gpu_doctor.hipify_audit.cpp.lexer import lex
+    from gpu_doctor.hipify_audit.source import Unreadable
+    from gpu_doctor.images.layer import read_layer
+    from gpu_doctor.inventory import amd_smi, kernel_log, kfd, nvidia_smi
+    from gpu_doctor.tunables.files import parse_file
+
+FOLDER = tempfile.TemporaryDirectory()
+
+
+def as_file(content: bytes, name: str = "input.json") -> Path:
+    path = Path(FOLDER.name, name)
+    path.write_bytes(content)
+    return path
+
+
+def vendor_output(content: bytes) -> None:
+    text = content.decode(errors="replace")
+    for parse in (
+        nvidia_smi.parse_xml,
+        nvidia_smi.parse_nvlinks,
+        amd_smi.parse_static,
+        kfd.parse_properties,
+        kernel_log.parse_events,
+    ):
+        parse(text)
+
+
+def saved_run(content: bytes) -> None:
+    path = as_file(content)
+    for report in (gpu_doctor.report(path), gpu_doctor.report(path, baseline=path)):
+        with refusing_damaged_runs():
+            gpu_doctor.render(report, "markdown")
+    gpu_doctor.compare(path, "h100")
+
+
+def audited(content: bytes) -> None:
+    """A rule that raises becomes a finding, so that must be looked for."""
+    for each in gpu_doctor.audit(as_file(content, "input.cu")).findings:
+        assert "Traceback" not in (each.detail or ""), each.detail
+
+
+TARGETS: dict[str, Callable[[bytes], object]] = {
+    "binary": lambda content: is_binary(content) and read_binary(Blob.of(content)),
+    "fatbin": lambda content: [fatbin.has_kernels(each) for each in fatbin.fatbins(Blob.of(content))],
+    "bundle": lambda content: list(bundle.bundles(Blob.of(content))),
+    "layer": lambda content: read_layer(io.BytesIO(content)),
+    "lexer": lambda content: lex(content.decode(errors="replace")),
+    "audit": audited,
+    "vendor": vendor_output,
+    "csv": lambda content: [shape.gemm.for_probe() for shape in parse_file(content).shapes()],
+    "config": parse_config,
+    "run": saved_run,
+    "snapshot": lambda content: gpu_doctor.check(sysroot=as_file(content)),
+    "model": lambda content: gpu_doctor.compare("h100", "mi300x", model=as_file(content)),
+}
+
+
+def one(content: bytes) -> None:
+    with contextlib.suppress(Damaged, Unreadable, gpu_doctor.InputError):
+        target(content)
+
+
+target = TARGETS[sys.argv.pop(1)]
+atheris.Setup(sys.argv, one)
+atheris.Fuzz()
