@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -101,3 +102,12 @@ def test_a_damaged_config_is_read_or_refused(position, damage):
         assert str(error).startswith("line ")
     else:
         assert all(waiver.reason for waiver in config.waivers)
+
+
+@pytest.mark.parametrize("arguments", [["list"], ["--help"], ["explain", "out of memory"]])
+def test_a_full_disk_under_standard_output_gives_one_line(arguments):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "gpu_doctor", *arguments], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 
@@ -55,6 +56,10 @@ def main() -> None:
     except (InputError, click.ClickException) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         click.echo(f"gpu-doctor: {' '.join(message.split())}", err=True)
+        status = 2
+    except OSError as error:  # such as a full disk under standard output
+        click.echo(f"gpu-doctor: {error}", err=True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 2
     except click.Abort:
         click.echo("gpu-doctor: interrupted", err=True)

@@ -58,7 +58,8 @@ def started_at(report: Report) -> float:
 
 def run_files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in dict.fromkeys(paths):
-        found = sorted(each for each in path.glob("*") if each.suffix.lower() == ".json") if path.is_dir() else [path]
+        inside = (each for each in path.glob("*") if each.suffix.lower() == ".json" and not each.is_fifo())
+        found = sorted(inside) if path.is_dir() else [path]
         if not found or not (path.exists() or str(path) == "-"):
             raise InputError(f"{path}: {'there is no .json file in it' if path.is_dir() else 'no such file or folder'}")
         yield from found

@@ -67,7 +67,11 @@ def _event(line: str) -> Event | None:
     numbered = re.search(r"\bXid \([^)]*\): (\d{1,4})", line)
     xid = int(numbered[1]) if numbered else None
     for rank, row in enumerate(load_table(__file__, "kernel_messages.yaml")):
-        fits = xid in row.get("xids", ()) or ("match" in row and re.search(row["match"], line))
+        fits = (
+            xid in row.get("xids", () if "match" in row else (xid,))
+            if xid
+            else "match" in row and re.search(row["match"], line)
+        )
         if fits and not ("unless" in row and row["unless"] in line):
             stamp = re.match(r"\d+,\d+,(\d{1,18}),[^;]*;|\[ *(\d{1,12})\.\d+\]", line)
             seconds = stamp and (int(stamp[1]) / 1e6 if stamp[1] else int(stamp[2]))

@@ -1,4 +1,4 @@
-# What the GPU drivers' kernel messages mean. The first row that fits a line counts.
+# What the GPU drivers' kernel messages mean. The first row that fits a line counts, and the last is for any other Xid.
 # Xid numbers and their remedies are those of NVIDIA's Xid catalog; amdgpu's texts are from Linux 6.12's source.
 # `status` is fail for a GPU that needs a reset or repair, warn for an event that it survived, and info for an
 # application's own fault.
@@ -39,5 +39,5 @@
    status: info, owner: user, meaning: "an application faulted, which is nearly always its own bug and not the card's",
    fix: 'Rerun it with CUDA_LAUNCH_BLOCKING=1 (AMD_SERIALIZE_KERNEL=3 on ROCm) to find the kernel.'}
 - {xids: [37, 38, 44, 66, 67, 93, 106, 107, 121, 141, 152, 153, 154, 162], status: info, meaning: the driver noted an event that needs no action}
-- {match: 'NVRM: Xid ', status: warn, meaning: the driver reported an error,
+- {status: warn, meaning: the driver reported an error,
    fix: "Look its number up in NVIDIA's Xid catalog. If it returns with other programs, reset the GPU."}

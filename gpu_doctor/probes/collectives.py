@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import functools
+import time
 import warnings
 from collections.abc import Sequence
 from typing import Any, Callable
@@ -91,5 +92,8 @@ def collectives(
         results = [
             _one(device, name, size, with_time) for name in names for size in sizes if size <= max(room, sizes[0])
         ]
-    dist.destroy_process_group()
+    # The process is about to be killed, which must wait for the other ranks. destroy_process_group can deadlock.
+    shared.add("finished", 1)
+    while shared.add("finished", 0) < ranks:
+        time.sleep(0.02)
     return results

@@ -145,6 +145,11 @@ class Recorder(TorchDispatchMode):
 def start() -> None:
     if not os.path.isdir(os.environ.get(_FOLDER, "")):
         return
+    if not hasattr(
+        TorchDispatchMode, "ignore_compile_internals"
+    ):  # there dynamo traces the recorder itself, and crashes
+        recorder: Any = Recorder
+        recorder.__torch_dispatch__ = torch._disable_dynamo(Recorder.__torch_dispatch__)
     thread: Any = threading.Thread
     run_thread = thread._bootstrap_inner
 

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from browser import evaluate, needs_chromium
@@ -155,3 +156,10 @@ def test_one_case_on_a_cpu_is_noise(tmp_path, values, verdict):
         return saved(tmp_path, "a", name=name, gpus=0, measurements=figures)
 
     assert gpu_doctor.report(run("new", values), baseline=run("old", (10, 10, 10))).verdict == verdict
+
+
+def test_a_pipe_or_a_link_loop_in_the_folder_hangs_nothing(tmp_path):
+    saved(tmp_path, "a")
+    os.mkfifo(tmp_path / "pipe.json")
+    (tmp_path / "loop.json").symlink_to("loop.json")
+    assert problems(gpu_doctor.report(tmp_path)) == [("fleet.corrupt", None, None)]

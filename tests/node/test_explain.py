@@ -133,3 +133,7 @@ PIECES = [
 def test_any_log_parses(text):
     assert len(parse_events(text)) <= len(text.splitlines())
     assert sum(parse_nvlinks(text).values()) <= text.count("Link")
+
+
+def test_an_xid_that_is_not_in_the_table_warns():
+    assert [each.status for each in parse_events("NVRM: Xid (PCI:0000:06:00): 999, new")] == ["warn"]
