@@ -142,24 +142,22 @@ class Recorder(TorchDispatchMode):
         return result
 
 
+_RECORDER = Recorder()  # torch 2.4 crashes on a mode that nothing else refers to
+
+
 def start() -> None:
     if not os.path.isdir(os.environ.get(_FOLDER, "")):
         return
-    if not hasattr(
-        TorchDispatchMode, "ignore_compile_internals"
-    ):  # there dynamo traces the recorder itself, and crashes
-        recorder: Any = Recorder
-        recorder.__torch_dispatch__ = torch._disable_dynamo(Recorder.__torch_dispatch__)
     thread: Any = threading.Thread
     run_thread = thread._bootstrap_inner
 
     def run_recorded(self: threading.Thread) -> None:
         """A mode belongs to one thread, and servers do their work in others."""
-        torch._C._push_on_torch_dispatch_stack(Recorder())
+        torch._C._push_on_torch_dispatch_stack(_RECORDER)
         try:
             run_thread(self)
         finally:
             torch._C._pop_torch_dispatch_stack(None)
 
     thread._bootstrap_inner = run_recorded
-    Recorder().__enter__()
+    _RECORDER.__enter__()
