@@ -24,6 +24,7 @@ lint: .venv-dev/installed
 benchmarks: .venv-dev/installed
 	$(DEV)/python benchmarks/node_speed.py
 	$(DEV)/python benchmarks/timer_accuracy.py
+	$(DEV)/python benchmarks/command_speed.py
 	$(DEV)/python benchmarks/fleet_speed.py
 	$(if $(TREE),$(DEV)/python benchmarks/audit_speed.py '$(TREE)')
 	$(if $(VENV),$(DEV)/python benchmarks/image_speed.py '$(VENV)')

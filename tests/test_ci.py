@@ -14,6 +14,7 @@ from libraries import library
 from machines import ROOT, doctor, write
 
 import gpu_doctor
+from gpu_doctor.core.results import Finding, Status
 
 BAD = '__global__ void k(int *x) { asm("mov.u32 %0, %%laneid;" : "=r"(x[0])); }\n'
 GOOD = "__global__ void k(int *x) { x[0] = 1; }\n"
@@ -157,3 +158,13 @@ def test_the_api_returns_the_commands_report(tmp_path, monkeypatch):
     )
     with pytest.raises(TypeError, match="allow_gpu"):
         gpu_doctor.check(allow_gpu=True)
+
+
+def test_text_cannot_become_a_workflow_command():
+    text = "a\n::set-env name=X::1\r%0A"
+    finding = Finding(id="audit.x", status=Status.FAIL, message=text, fix=text, path=f"{text},line=9", line=1)
+    printed = gpu_doctor.render(
+        gpu_doctor.Report(command="audit", host="", started="", seconds=0, scope="", findings=(finding,)), "github"
+    )
+    assert len(printed.splitlines()) == 1
+    assert printed.split("::")[1] == "error file=a%0A%3A%3Aset-env name=X%3A%3A1%0D%250A%2Cline=9,line=1,title=audit.x"

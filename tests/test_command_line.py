@@ -111,3 +111,15 @@ def test_a_full_disk_under_standard_output_gives_one_line(arguments):
             [sys.executable, "-m", "gpu_doctor", *arguments], stdout=full, stderr=subprocess.PIPE, text=True
         )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_being_killed_while_writing_leaves_the_old_report(tmp_path):
+    report = write(tmp_path / "report.json", "old")
+    limited = (
+        "import resource as r, signal as s; r.setrlimit(r.RLIMIT_FSIZE, (999, 999)); s.signal(s.SIGXFSZ, s.SIG_DFL)"
+    )
+    code = f"{limited}; from gpu_doctor.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-Bc", code, "compare", "h100", "b200", "--json", report], capture_output=True
+    )
+    assert (done.returncode < 0, report.read_text(), list(tmp_path.glob("*.json"))) == (True, "old", [report])

@@ -17,6 +17,8 @@ def pip_install(stack: Stack, arguments: str) -> str:
     if not stack.python:
         return f"pip install {arguments}"
     python = shlex.quote(stack.python)
+    if stack.externally_managed and stack.is_in_image:
+        return f"RUN {python} -m pip install --break-system-packages {arguments}"
     if stack.externally_managed:
         return f"{python} -m venv ~/torch-env && . ~/torch-env/bin/activate && pip install {arguments}"
     if "pip" not in stack.packages:

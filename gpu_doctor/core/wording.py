@@ -15,7 +15,9 @@ def some(items: Iterable[str], limit: int = 8) -> str:
 
 
 def gibibytes(size: int | None) -> str:
-    return "unknown" if size is None else f"{size / 2**30:.1f} GiB"
+    if size is None:
+        return "unknown"
+    return f"{size / 2**30:.1f} GiB" if size >= 100 << 20 else f"{size >> 20} MiB"
 
 
 def last_line(text: str) -> str:

@@ -117,6 +117,7 @@ def _stack_of(image: Image, python: str) -> Stack:
     return replace(
         _stack(image, python, version, sites),
         include_dir=f"{base.rstrip('/')}/include/python{release}",
+        is_in_image=True,
         externally_managed=not is_venv and files.exists(f"{base}/lib/python{release}/EXTERNALLY-MANAGED"),
     )
 

@@ -49,6 +49,7 @@ class Stack:
     search_path: tuple[str, ...] = ()
     include_dir: str = ""
     externally_managed: bool = False  # the distribution forbids pip to install into it
+    is_in_image: bool = False
 
     def package_like(self, pattern: str) -> str | None:
         return next((version for name, version in self.packages.items() if re.fullmatch(pattern, name)), None)

@@ -16,6 +16,9 @@ from images import (
 )
 from libraries import compat_note, library
 
+from gpu_doctor.checks.fixes import pip_install
+from gpu_doctor.inventory.stack import Stack
+
 VENV_SITE = "opt/venv/lib/python3.11/site-packages"
 VENV = {
     "opt/venv/bin/python": Link("/usr/local/bin/python3"),
@@ -228,3 +231,8 @@ def test_tunableop_files_for_several_gpus_or_under_the_wrong_name(gate):
             "message"
         ]
     )
+
+
+def test_the_fix_for_a_distributions_python_is_a_build_step():
+    stack = Stack("/usr/bin/python3", externally_managed=True, is_in_image=True)
+    assert pip_install(stack, "torch") == "RUN /usr/bin/python3 -m pip install --break-system-packages torch"
