@@ -13,7 +13,7 @@ doctor: .venv/installed
 	.venv/bin/gpu-doctor --allow-cpu --python "$$python" $(ARGS)
 
 test: lint
-	$(DEV)/pytest -n 2 $(ARGS)
+	$(DEV)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv-dev/installed
 	$(DEV)/ruff check .

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -66,7 +67,7 @@ def combine(
     config: Config,
 ) -> Report:
     cases: dict[tuple[str, str, str], Case] = {}
-    run = PlainRun("report", ["fleet.corrupt"], Selection(), config)
+    clock = time.monotonic()
     runs, before = _read(paths, cases), _read(baseline, cases) if baseline else _Runs()
     if (
         baseline
@@ -74,6 +75,9 @@ def combine(
         and not {each.command for each in before.others} & {each.command for each in runs.others}
     ):
         raise InputError("--baseline has no run of the same kind to compare with")
+    ids = {name for node in runs.nodes.values() for name in node.statuses}
+    ids |= {*_OWN_IDS, *(each.id for other in runs.others for each in other.findings)}
+    run = PlainRun("report", list(ids), selection, config, clock=clock)
     parts = [_against(each, before.others) for each in runs.others if each.command in ("image", "audit")]
     ignored = [each for each in runs.others if each.command not in ("image", "audit")]
     if len(runs.nodes) > 1 or expected or (before.nodes and runs.nodes):
@@ -84,24 +88,18 @@ def combine(
         parts = [ignored.pop(ignored.index(max(ignored, key=started_at)))]
     report = parts[0] if len(parts) == 1 else _migration(parts, run)
     findings = (*report.findings, *runs.corrupt, *before.corrupt)
-    ids = [
-        *_OWN_IDS,
-        *{each.id for each in findings},
-        *{name for node in runs.nodes.values() for name in node.statuses},
-    ]
-    chosen = PlainRun("report", ids, selection, config).chosen
     notes = [
         f"{count(number, 'run')} of `{command}`, which is not merged"
         for command, number in Counter(each.command for each in ignored).items()
     ]
     notes += [f"{count(runs.superseded, 'older run')} of the same hosts"] * bool(runs.superseded)
     return redact(
-        replace(report, findings=tuple(map(chosen, findings)), left_out=(*report.left_out, *notes)), os.environ
+        replace(report, findings=tuple(map(run.chosen, findings)), left_out=(*report.left_out, *notes)), os.environ
     )
 
 
 def _fleet(runs: _Runs, before: _Runs, expected: Sequence[str], max_age: float, run: PlainRun) -> Report:
-    findings, summary = merge(runs.nodes, before.nodes, expected, max_age)
+    findings, summary = merge(runs.nodes, before.nodes, expected, max_age, lambda each: run.chosen(each).is_problem)
     scope = (
         f"{count(len(runs.nodes), 'host')} with {count(summary['gpus'], 'GPU')}; "
         f"{len(summary['bad_hosts']):,} to exclude"

@@ -32,6 +32,7 @@ from gpu_doctor.plugin import (
 )
 
 _RESEAT = "Have the GPU reseated, and its slot, riser or retimer checked."
+_FABRIC_STATES = ("Not Started", "In Progress", "Completed")
 _BASEBOARD = "Reboot the node. If the link stays down, have the baseboard checked."
 
 
@@ -114,10 +115,12 @@ def fabric(node: Node) -> Outcome:
 
     Until it has, nvidia-smi works and CUDA fails with error 802. GPUs before Hopper do not report this.
     """
-    states = {gpu.id: gpu.fabric for gpu in node.visible_gpus if gpu.fabric and gpu.fabric[0] != "Not Supported"}
+    states = {gpu.id: gpu.fabric for gpu in node.visible_gpus if gpu.fabric and gpu.fabric[0] in _FABRIC_STATES}
     if not states:
         return skip("no GPU reports an NVSwitch fabric")
-    bad = {name: state for name, state in states.items() if state != ("Completed", "Success")}
+    bad = {
+        name: state for name, state in states.items() if state not in (("Completed", "Success"), ("Completed", None))
+    }
     if not bad:
         return ok("Fabric Manager has registered every GPU")
     shown = some(", ".join(filter(None, state)) for state in bad.values())

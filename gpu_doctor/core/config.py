@@ -45,7 +45,7 @@ class Timeouts:
     probe: float = 90
     compile: float = 300
     tune: float = 45
-    collective: float = 60
+    collective: float = 90
 
 
 def path_matches(path: str, glob: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gpu_doctor.core.hostlist import fold
@@ -15,7 +15,11 @@ from gpu_doctor.fleet.regressions import since
 
 
 def merge(
-    runs: Mapping[str, NodeRun], baselines: Mapping[str, NodeRun], expected: Sequence[str], max_age: float
+    runs: Mapping[str, NodeRun],
+    baselines: Mapping[str, NodeRun],
+    expected: Sequence[str],
+    max_age: float,
+    counts: Callable[[Finding], bool],
 ) -> tuple[list[Finding], dict[str, Any]]:
     """The findings and the summary. Age counts from the newest run, so that a folder reads the same at any later
     date.
@@ -33,7 +37,7 @@ def merge(
         *drifted,
         *(since(baselines, ordered) if baselines else ()),
     ]
-    bad = _bad_hosts(findings, len(ordered))
+    bad = _bad_hosts(list(filter(counts, findings)), len(ordered))
     return findings, {
         "hosts": {run.host: run.verdict for run in ordered},
         "gpus": sum(len(run.cards) for run in ordered),

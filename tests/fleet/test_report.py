@@ -163,3 +163,12 @@ def test_a_pipe_or_a_link_loop_in_the_folder_hangs_nothing(tmp_path):
     os.mkfifo(tmp_path / "pipe.json")
     (tmp_path / "loop.json").symlink_to("loop.json")
     assert problems(gpu_doctor.report(tmp_path)) == [("fleet.corrupt", None, None)]
+
+
+def test_a_waived_failure_excludes_no_host(tmp_path):
+    saved(tmp_path, "a")
+    saved(tmp_path, "b", ECC)
+    report = gpu_doctor.report(
+        tmp_path, config=write(tmp_path / "c.yaml", "waivers: [{id: health.ecc, reason: Known.}]")
+    )
+    assert (report.verdict, report.summary["fleet"]["exclude"]) == ("pass", "")

@@ -246,7 +246,12 @@ def test_all_reduce(monkeypatch, name, bus, status):
     monkeypatch.setattr(links, "run_as_ranks", lambda *_, **__: [[answer]])
     assert (
         only(
-            links.collectives, Runtime(devices=devices), rig(), types.SimpleNamespace(environ={}), launched(devices)
+            links.collectives,
+            Runtime(devices=devices),
+            rig(),
+            types.SimpleNamespace(environ={}),
+            None,
+            launched(devices),
         ).status
         == status
     )
@@ -459,7 +464,8 @@ def test_a_rank_that_dies_ends_the_collectives_at_once(machine):
     machine.nvidia(gpu_xml("18"), gpu_xml("2a"))
     machine.pretend("18", "2a", fault={"op": "randint", "kind": "segfault"}, fault_on=1)
     run = machine.check("--only", "bench.collectives", command="bench")
-    assert (run.code, run.problems) == (1, ["bench.collectives"])
+    assert (run.code, run.problems) == (1, ["multi.all-reduce"])
+    assert "cures it" in run["multi.all-reduce"]["message"]
 
 
 def test_a_floor_makes_an_acceptance_test(machine):

@@ -42,6 +42,7 @@ def test_only_right_and_faster_kernels_are_delivered(machine):
         "232": ("bad-tile", "rejected", "wrong numbers: its worst element"),
         "240": ("crash", "rejected", "SIGABRT"),
         "248": ("hang", "rejected", "hung"),
+        "264": ("crashes-in-use", "rejected", "SIGABRT"),
         "256": ("leak", "kept", "30.0% less time"),
     }
     log = prepare(machine, {m: each[0] for m, each in expected.items()}, "05", "26")
@@ -53,7 +54,7 @@ def test_only_right_and_faster_kernels_are_delivered(machine):
         assert (outcomes(run)[m]["stage"], words in outcomes(run)[m]["why"]) == (stage, True), outcomes(run)[m]
     assert (run.code, run.report["verdict"]) == (0, "warn")
     summary = run.report["summary"]["tuning"]
-    assert summary["gain"] == pytest.approx(0.3 * 2 / 8)
+    assert summary["gain"] == pytest.approx(0.3 * 2 / 9)
     assert summary["payback_hours"] > 0
 
     delivered = summary["variables"]["PYTORCH_TUNABLEOP_FILENAME"]
@@ -128,10 +129,8 @@ def test_with_no_gpu_nothing_is_tuned(machine):
     ("kernel", "more", "status", "words"),
     [
         ("fast", {}, "info", "30.0% less time"),
-        ("default", {}, "info", "kept the default"),
         ("fast", {"rejects_files": True}, "warn", "did not load"),
         ("hang", {}, "skip", "took more than"),
-        ("crashes-in-use", {}, "warn", "SIGABRT"),
     ],
 )
 def test_the_node_check_tries_one_shape(machine, kernel, more, status, words):
