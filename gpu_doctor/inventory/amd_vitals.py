@@ -10,6 +10,7 @@ from gpu_doctor.inventory.gpus import CORRECTABLE, REPLAYS, UNCORRECTABLE, Link,
 from gpu_doctor.inventory.pci import DEVICES
 
 _GENERATIONS = {"2.5": 1, "5": 2, "8": 3, "16": 4, "32": 5, "64": 6}  # by GT/s
+_AMD_VENDORS = (0x1002, 0x1022)  # amdgpu takes either for a port of the card's switch
 _THROTTLING_MARGIN = 2  # degrees under a sensor's critical value, at which the firmware already slows the GPU
 
 
@@ -46,23 +47,29 @@ def read_amd_vitals(system: System, address: str | None) -> Vitals:
     )
 
 
-def _link(system: System, folder: str) -> Link:
-    """The GPU sits behind a switch on its own card, so the link that can degrade is the one that pp_dpm_pcie marks."""
+def _link(system: System, gpu: str) -> Link:
+    """The GPU sits behind a switch on its own card, so the link that can degrade is that of the switch's upper port.
+
+    A virtual machine hides the switch, but there pp_dpm_pcie may mark that link.
+    """
+    has_switch = all(system.read_int(f"{gpu}/{up}/vendor", 16) in _AMD_VENDORS for up in ("..", "../.."))
+    port = f"{gpu}/../.." if has_switch else gpu
 
     def generation(speed: str | None) -> int | None:
         return _GENERATIONS.get(re.sub(r"(\.0)? ?GT.*", "", speed or ""))
 
     def width(name: str) -> int | None:
-        lanes = system.read_int(f"{folder}/{name}")
+        lanes = system.read_int(f"{port}/{name}")
         return lanes if lanes and lanes <= 32 else None  # a virtual function gives 0 or 255
 
-    marked = re.search(r"([\d.]+)GT/s, x(\d{1,2})\b[^\n]*\*", system.read(f"{folder}/pp_dpm_pcie") or "")
+    levels = None if has_switch else system.read(f"{gpu}/pp_dpm_pcie")
+    marked = re.search(r"([\d.]+)GT/s, x(\d{1,2})\b[^\n]*\*", levels or "")
     now = (
         (generation(marked[1]), int(marked[2]))
         if marked
-        else (generation(system.read(f"{folder}/current_link_speed")), width("current_link_width"))
+        else (generation(system.read(f"{port}/current_link_speed")), width("current_link_width"))
     )
-    return Link(*now, generation(system.read(f"{folder}/max_link_speed")), width("max_link_width"))
+    return Link(*now, generation(system.read(f"{port}/max_link_speed")), width("max_link_width"))
 
 
 def _errors(system: System, folder: str) -> dict[str, int]:

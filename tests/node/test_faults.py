@@ -73,6 +73,16 @@ def compat(m):
     m.env["LD_LIBRARY_PATH"] = str(real.parent)
 
 
+def narrow_slot(m):
+    """As in sysfs, the GPU's folder lies inside those of its card's switch, and shows only the link within the card."""
+    gpu, port = m.root / PCI[1:], m.root / "sys/devices/pci0000:27/0000:27:01.1/0000:28:00.0"
+    for folder in (port.parent, port, port / "0000:29:00.0"):
+        write(folder / "vendor", "0x1022\n")
+    write(port / "current_link_width", "8\n")
+    write(port / "current_link_speed", "32.0 GT/s PCIe\n")
+    gpu.symlink_to(gpu.rename(port / "0000:29:00.0" / gpu.name))
+
+
 def built_for(archs, name):
     return lambda m: write(m.site / f"torch/lib/libtorch_{name}.so", library(archs))
 
@@ -133,6 +143,7 @@ FAULTS = {
     "integrated gpu": (mi300x_node, lambda m: m.amd("f0", 0x164E, 100306, 2), "stack.visibility", "warn", "visible too"),
     "ras": (mi300x_node, file(f"{PCI}/ras/umc_err_count", "ue: 1\nce: 0"), "health.ecc", "fail", "1 uncorrectable"),
     "bad page": (mi300x_node, file(f"{PCI}/ras/gpu_vram_bad_pages", "0x1 : 0x1000 : P"), "health.ecc", "warn", "1 bad page"),
+    "narrow link above the card's switch": (mi300x_node, narrow_slot, "health.pcie", "warn", "x8"),
     "hot": (mi300x_node, file(f"{PCI}/hwmon/hwmon1/temp2_input", "101000"), "health.slowdown", "warn", "101 C"),
     "old mec": (mi300x_node, lambda m: [change(path, "n 177", "n 138") for path in m.root.glob("sys/class/kfd/*/*/*/*/properties")], "health.scratch-reclaim", "warn", "138"),
     "other mec": (mi300x_node, kfd("n 177", "n 178"), "health.firmware", "warn", "178"),
