@@ -75,6 +75,9 @@ def check_node(
     checks = Selection(Level.FULL, only=task.checks).divide(catalog.checks_of(task.subject))[0]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
+    asked_for = {check.id for check in Selection(Level.FULL, selection.only).divide(checks)[0]}
+    not_asked_for = catalog.checks.keys() - asked_for
+    config = replace(config, floors=tuple(floor for floor in config.floors if floor.id not in not_asked_for))
     system, python = machine.system, machine.python
     workers = Workers(system, python, config.timeouts)
     options = replace(options, level=selection.level)

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from gpu_doctor.core.errors import InputError
 from gpu_doctor.core.results import Finding, Level, Status
 from gpu_doctor.engine.catalog import Catalog
-from gpu_doctor.engine.check import Check
+from gpu_doctor.engine.check import Check, Measurements
 
 
 def matches(check_id: str, globs: Iterable[str]) -> bool:
@@ -48,16 +48,22 @@ class Selection:
         def with_prerequisites(check: Check) -> set[str]:
             return {check.id}.union(*(with_prerequisites(by_id[need]) for need in check.needs))
 
-        excluded, wanted = {}, set()
+        selection, excluded, wanted = self._with_verdicts(checks), {}, set()
         for check in checks:
             group = with_prerequisites(check)
             above = [by_id[other].level for other in sorted(group) if not self.level.includes(by_id[other].level)]
-            if reason := self.exclusion(check) or (f"runs at --level {above[0]}" if above else None):
+            if reason := selection.exclusion(check) or (f"runs at --level {above[0]}" if above else None):
                 excluded[check.id] = reason
             else:
                 wanted |= group
         running = [check for check in checks if check.id in wanted]
         return running, {check_id: reason for check_id, reason in excluded.items() if check_id not in wanted}
+
+    def _with_verdicts(self, checks: Sequence[Check]) -> Selection:
+        """--only must not part a measurement from the checks of its family that judge it."""
+        families = {check.id.partition(".")[0] for check in checks if matches(check.id, self.only)}
+        verdicts = [each.id for each in checks if each.takes(Measurements) and each.id.partition(".")[0] in families]
+        return replace(self, only=(*self.only, *verdicts))
 
     def mark_required(self, finding: Finding) -> Finding:
         if finding.status is Status.SKIP and matches(finding.id, self.require):

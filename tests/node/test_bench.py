@@ -468,10 +468,17 @@ def test_a_rank_that_dies_ends_the_collectives_at_once(machine):
     assert "cures it" in run["multi.all-reduce"]["message"]
 
 
-def test_a_floor_makes_an_acceptance_test(machine):
-    write(machine.folder / "gpu-doctor.yaml", "floors: [{id: bench.memory, at_least: 90000}]")
-    run = machine.check("--allow-cpu", "--only", "bench.memory,bench.floors", command="bench")
+def test_a_floor_makes_an_acceptance_test_of_the_chosen_benchmarks(machine):
+    floors = (
+        "floors: [{id: bench.memory, at_least: 90000}, {id: bench.gemm, at_least: 1}, {id: bench.typo, at_least: 1}]"
+    )
+    write(machine.folder / "gpu-doctor.yaml", floors)
+    run = machine.check("--allow-cpu", "--only", "bench.memory", command="bench")
     assert (run.code, run.problems) == (1, ["bench.floors"])
+    missed, unknown = run.all("bench.floors")
+    assert "bench.memory" in missed["message"]
+    assert unknown["required"]
+    assert run["bench.siblings"]["reason"] != "excluded"
 
 
 def report_of_eight():

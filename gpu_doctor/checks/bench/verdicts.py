@@ -87,7 +87,7 @@ def floors(config: Config, options: Options, measurements: Measurements, _: Find
     In `bench` and at the full level, a floor that nothing was measured for makes the run incomplete.
     """
     if not config.floors:
-        yield skip("the config sets no floors")
+        yield skip("the config sets no floor for these benchmarks")
     for floor in config.floors:
         yield from judge_floor(floor, list(filter(floor.is_for, measurements)), options.level is Level.FULL)
 
