@@ -2,7 +2,7 @@
 
 _MODULES = """
     image gpu health health_links kernel_log host rdma
-    stack conflicts gpu_code linkage driver_libraries variables image_driver
+    stack conflicts extension_files gpu_code linkage driver_libraries variables image_driver
     eager compile_setup compile multi
     bench.kernels bench.models bench.links bench.sustained bench.verdicts tune tune_files tuning
 """

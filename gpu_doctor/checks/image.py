@@ -52,15 +52,9 @@ def contents(image: Image, software: Software, _: Findings) -> Outcomes:
                 if library.use is Use.UNUSED
                 else broken(message, None, **about)
             )
-    for path, package in software.owners.items():
-        if (
-            (".cpython-" in path or ".abi3." in path)
-            and not image.files.binary(path)
-            and path not in image.files.unreadable
-        ):
-            found.append(
-                broken(f"{path} is not a shared library", path=path, package=package.name, fix="Install it again.")
-            )
+    for path in software.hollow_modules:
+        holder = software.owners[path].name
+        found.append(broken(f"{path} is not a shared library", path=path, package=holder, fix="Install it again."))
     layers = f"{count(len(image.layers), 'layer')} and " if image.layers else ""
     trusted = sum(not layer.verified for layer in image.layers)
     from_cache = f"; {count(trusted, 'layer')} known from the cache by digest and size" if trusted else ""

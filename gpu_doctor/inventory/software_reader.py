@@ -16,7 +16,7 @@ from gpu_doctor.inventory.linkage import Lack, Unresolved, unresolved
 from gpu_doctor.inventory.loader import Loader, Process
 from gpu_doctor.inventory.package_files import PackageFiles
 from gpu_doctor.inventory.packages import Package, installed_in
-from gpu_doctor.inventory.software import Library, Load, Software, Use
+from gpu_doctor.inventory.software import EXTENSION_MODULE, Library, Load, Software, Use
 from gpu_doctor.inventory.stack import Stack
 from gpu_doctor.inventory.tree import Tree
 
@@ -57,7 +57,9 @@ class SoftwareReader:
         loaded |= {path for path, binary in related.items() if binary.damage and path in owners}
         shown = related.keys() & loaded if on_node else related.keys() - (set(roots) - loaded)
         described = [self._library(path, path in loaded) for path in sorted(shown)]
-        return Software(self._installed, described, loads, absent_builds, {*owners, *binaries}, owners)
+        opened = (path for path in owned if path not in self._files.unreadable)
+        hollow = [path for path in opened if path not in found and EXTENSION_MODULE.search(path)]
+        return Software(self._installed, described, loads, absent_builds, {*owners, *binaries}, owners, hollow)
 
     def _roots(
         self,

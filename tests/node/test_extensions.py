@@ -1,8 +1,13 @@
 """The node check judges the user's extensions as the image check does."""
 
+import errno
+import os
+
 import pytest
 from libraries import library
 from machines import write
+
+import gpu_doctor
 
 
 @pytest.fixture
@@ -43,3 +48,39 @@ def test_stale_tunableop_results(h100):
     write(h100.folder / "tunableop_results0.csv", "Validator,PT_VERSION,2.9.1\n")
     assert h100.quick().problems == []
     assert h100.quick(PYTORCH_TUNABLEOP_ENABLED="1").problems == ["tune.results-file"]
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "requires", "status"),
+    [
+        ("_C.abi3.so", None, "torch", "pass"),
+        ("_C.abi3.so", 200, "torch", "fail"),
+        ("_C.cpython-311-x86_64-linux-gnu.so", 0, "torch>=2", "fail"),
+        ("_C.abi3.so", 200, "numpy", "warn"),
+        ("libplugin.so", 200, "torch", "warn"),
+        ("_C.cpython-311-darwin.so", 0, "torch", "pass"),
+    ],
+)
+def test_a_library_that_an_install_left_cut_short(h100, name, length, requires, status):
+    write(h100.site / "ext-1.2.dist-info/METADATA", f"Requires-Dist: {requires}\n")
+    write(h100.site / "ext" / name, library("sm_90", defines="PyInit__C", needs="libc.so.6")[:length])
+    run = h100.quick()
+    assert run["stack.extension-files"]["status"] == status
+    if status != "pass":
+        assert run.problems == ["stack.extension-files"]
+        assert run["stack.extension-files"]["fix"].endswith("--force-reinstall --no-deps ext==1.2")
+
+
+def test_a_package_that_this_user_cannot_read(h100, monkeypatch):
+    hidden = write(h100.site / "ext/_C.abi3.so", library("sm_80", defines="PyInit__C")).parent
+    scandir = os.scandir
+
+    def refusing(path):  # file modes do not stop root
+        if path == str(hidden):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    report = gpu_doctor.check("quick", python=h100.python, sysroot=h100.root, only="stack.extension-files")
+    (finding,) = (each for each in report.findings if each.id == "stack.extension-files")
+    assert (finding.status, finding.path) == ("warn", str(hidden))
