@@ -52,7 +52,7 @@ def contents(image: Image, software: Software, _: Findings) -> Outcomes:
                 if library.use is Use.UNUSED
                 else broken(message, None, **about)
             )
-    for path in software.hollow_modules:
+    for path in software.hollow:
         holder = software.owners[path].name
         found.append(broken(f"{path} is not a shared library", path=path, package=holder, fix="Install it again."))
     layers = f"{count(len(image.layers), 'layer')} and " if image.layers else ""

@@ -16,8 +16,6 @@ from gpu_doctor.inventory.linkage import Unresolved
 from gpu_doctor.inventory.loader import Process
 from gpu_doctor.inventory.packages import Package
 
-EXTENSION_MODULE = re.compile(r"\.(abi3|cpython-\w+-\w+-linux-\w+)\.so$")
-
 
 class Use(Word):
     LOADED = "loaded"
@@ -72,7 +70,7 @@ class Software:
     absent_builds: Mapping[Package, str]  # the file that a package would look for in vain
     shared_objects: Collection[str]  # every one, whether or not the loader can find it
     owners: Mapping[str, Package]
-    hollow_modules: Collection[str]  # named as Python extensions, but with no ELF header
+    hollow: Collection[str]  # meant to be libraries, but with no ELF header
 
     @property
     def in_use(self) -> list[Library]:

@@ -16,10 +16,11 @@ from gpu_doctor.inventory.linkage import Lack, Unresolved, unresolved
 from gpu_doctor.inventory.loader import Loader, Process
 from gpu_doctor.inventory.package_files import PackageFiles
 from gpu_doctor.inventory.packages import Package, installed_in
-from gpu_doctor.inventory.software import EXTENSION_MODULE, Library, Load, Software, Use
+from gpu_doctor.inventory.software import Library, Load, Software, Use
 from gpu_doctor.inventory.stack import Stack
 from gpu_doctor.inventory.tree import Tree
 
+_EXTENSION_MODULE = re.compile(r"\.(abi3|cpython-\w+-\w+-linux-\w+)\.so$")
 _TORCH_AND_ITS_OWN = re.compile(
     r"torch|(pytorch-)?triton.*|nvidia-(cu(?!dnn-fr|tlass)|n[cv]).*|rocm-sdk.*|cuda-bindings"
 )
@@ -58,8 +59,14 @@ class SoftwareReader:
         shown = related.keys() & loaded if on_node else related.keys() - (set(roots) - loaded)
         described = [self._library(path, path in loaded) for path in sorted(shown)]
         opened = (path for path in owned if path not in self._files.unreadable)
-        hollow = [path for path in opened if path not in found and EXTENSION_MODULE.search(path)]
+        hollow = [path for path in opened if path not in found and self._should_be_a_library(path)]
         return Software(self._installed, described, loads, absent_builds, {*owners, *binaries}, owners, hollow)
+
+    def _should_be_a_library(self, path: str) -> bool:
+        """A linker script is named like one too, but is as long as the installer recorded."""
+        entry, recorded = self._files.entry(path), self._owners[path].libraries.get(path, "")
+        is_shorter = entry is not None and recorded.isdecimal() and entry.size < float(recorded)
+        return bool(_EXTENSION_MODULE.search(path)) or (is_shorter and not libraries.is_ignored(path))
 
     def _roots(
         self,

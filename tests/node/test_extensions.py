@@ -57,12 +57,15 @@ def test_stale_tunableop_results(h100):
         ("_C.abi3.so", 200, "torch", "fail"),
         ("_C.cpython-311-x86_64-linux-gnu.so", 0, "torch>=2", "fail"),
         ("_C.abi3.so", 200, "numpy", "warn"),
-        ("libplugin.so", 200, "torch", "warn"),
+        ("_C_stable.so", 200, "torch", "fail"),
+        ("_C_stable.so", 0, "torch", "fail"),
+        ("libscript.so", 0, "torch", "pass"),
         ("_C.cpython-311-darwin.so", 0, "torch", "pass"),
     ],
 )
 def test_a_library_that_an_install_left_cut_short(h100, name, length, requires, status):
     write(h100.site / "ext-1.2.dist-info/METADATA", f"Requires-Dist: {requires}\n")
+    write(h100.site / "ext-1.2.dist-info/RECORD", "ext/_C_stable.so,sha256=x,9000\next/libscript.so,sha256=x,0\n")
     write(h100.site / "ext" / name, library("sm_90", defines="PyInit__C", needs="libc.so.6")[:length])
     run = h100.quick()
     assert run["stack.extension-files"]["status"] == status
