@@ -28,7 +28,7 @@ from gpu_doctor.engine.devices import Options, Runtime, read_runtime
 from gpu_doctor.engine.facts import Facts
 from gpu_doctor.engine.monitor import Monitor
 from gpu_doctor.engine.runner import Progress, Runner
-from gpu_doctor.engine.selection import Selection
+from gpu_doctor.engine.selection import Selection, matches
 from gpu_doctor.engine.workers import Workers
 from gpu_doctor.inventory.host import Host, read_host
 from gpu_doctor.inventory.loader import Loader
@@ -75,9 +75,10 @@ def check_node(
     checks = Selection(Level.FULL, only=task.checks).divide(catalog.checks_of(task.subject))[0]
     selection.validate([check.id for check in checks], catalog)
     running, excluded = selection.divide(checks)
-    asked_for = {check.id for check in Selection(Level.FULL, selection.only).divide(checks)[0]}
-    not_asked_for = catalog.checks.keys() - asked_for
-    config = replace(config, floors=tuple(floor for floor in config.floors if floor.id not in not_asked_for))
+    if not matches("bench.floors", selection.only):  # asked for by name, it holds the run to every floor
+        asked_for = {check.id for check in Selection(Level.FULL, selection.only).divide(checks)[0]}
+        not_asked_for = catalog.checks.keys() - asked_for
+        config = replace(config, floors=tuple(floor for floor in config.floors if floor.id not in not_asked_for))
     system, python = machine.system, machine.python
     workers = Workers(system, python, config.timeouts)
     options = replace(options, level=selection.level)

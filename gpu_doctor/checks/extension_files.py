@@ -18,8 +18,14 @@ def extension_files(stack: Stack, software: Software, files: Tree) -> Outcomes:
     An install that ran out of disk leaves them empty or cut short. That fails for a package that needs torch, and
     warns otherwise. torch's own files are tested by importing it.
     """
-    found = [*_damaged(stack, software), *_unreadable(stack, files)]
-    return found or [ok("no library is damaged or unreadable") if software.owners else skip("no package has a library")]
+    found = list(_damaged(stack, software))
+    if files.unreadable:
+        path, why = min(files.unreadable.items())
+        message = f"{some(sorted(files.unreadable), 3)} could not be read, and so not checked: {why}"
+        found.append(warn(message, fix="Have its owner run chmod -R a+rX on it, or install it again.", path=path))
+    if not software.examined:
+        return found or [skip("no package but torch and its own has a library")]
+    return found or [ok(f"read {count(len(software.examined), 'library file')} besides torch's own; none is damaged")]
 
 
 def _damaged(stack: Stack, software: Software) -> Iterator[Outcome]:
@@ -33,12 +39,3 @@ def _damaged(stack: Stack, software: Software) -> Iterator[Outcome]:
         fix = pip_install(stack, f"--force-reinstall --no-deps {release}")
         message = f"{path} {faults[path]}" + (f"; likewise {count(len(others), 'other file')}" if others else "")
         yield (fail if "torch" in package.requires(False) else warn)(message, fix=fix, package=package.name, path=path)
-
-
-def _unreadable(stack: Stack, files: Tree) -> Iterator[Outcome]:
-    for site in dict.fromkeys(filter(None, map(files.resolve, stack.search_path))):
-        paths = sorted(path for path in files.unreadable if path.startswith(f"{site}/"))
-        if paths and site.endswith("-packages"):
-            names = some((path[len(site) + 1 :] for path in paths), 3)
-            message = f"{names} in {site} could not be read, and so not checked: {files.unreadable[paths[0]]}"
-            yield warn(message, fix=f"chmod -R a+rX {shlex.quote(site)}  # as its owner", path=paths[0])

@@ -70,6 +70,7 @@ class Software:
     absent_builds: Mapping[Package, str]  # the file that a package would look for in vain
     shared_objects: Collection[str]  # every one, whether or not the loader can find it
     owners: Mapping[str, Package]
+    examined: Collection[str]  # of the packages' files; on a node, not torch's own
     hollow: Collection[str]  # meant to be libraries, but with no ELF header
 
     @property

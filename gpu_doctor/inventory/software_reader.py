@@ -20,7 +20,7 @@ from gpu_doctor.inventory.software import Library, Load, Software, Use
 from gpu_doctor.inventory.stack import Stack
 from gpu_doctor.inventory.tree import Tree
 
-_EXTENSION_MODULE = re.compile(r"\.(abi3|cpython-\w+-\w+-linux-\w+)\.so$")
+_EXTENSION_MODULE = re.compile(r"\.abi3\.|\.cpython-(?!\w+-darwin)")
 _TORCH_AND_ITS_OWN = re.compile(
     r"torch|(pytorch-)?triton.*|nvidia-(cu(?!dnn-fr|tlass)|n[cv]).*|rocm-sdk.*|cuda-bindings"
 )
@@ -58,9 +58,11 @@ class SoftwareReader:
         loaded |= {path for path, binary in related.items() if binary.damage and path in owners}
         shown = related.keys() & loaded if on_node else related.keys() - (set(roots) - loaded)
         described = [self._library(path, path in loaded) for path in sorted(shown)]
-        opened = (path for path in owned if path not in self._files.unreadable)
-        hollow = [path for path in opened if path not in found and self._should_be_a_library(path)]
-        return Software(self._installed, described, loads, absent_builds, {*owners, *binaries}, owners, hollow)
+        examined = [path for path in owned if path not in self._files.unreadable]
+        hollow = [path for path in examined if path not in found and self._should_be_a_library(path)]
+        return Software(
+            self._installed, described, loads, absent_builds, {*owners, *binaries}, owners, examined, hollow
+        )
 
     def _should_be_a_library(self, path: str) -> bool:
         """A linker script is named like one too, but is as long as the installer recorded."""

@@ -481,6 +481,11 @@ def test_a_floor_makes_an_acceptance_test_of_the_chosen_benchmarks(machine):
     assert run["bench.siblings"]["reason"] != "excluded"
 
 
+def test_floors_with_no_benchmark_are_no_pass(machine):
+    write(machine.folder / "gpu-doctor.yaml", "floors: [{id: bench.memory, at_least: 1}]")
+    assert machine.check("--allow-cpu", "--only", "bench.floors", command="bench").code == 3
+
+
 def report_of_eight():
     devices = [
         card("h100", str(number), bfloat16=700 + 5 * number, tf32=350, float32=50, float16=680) for number in range(8)

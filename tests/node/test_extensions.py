@@ -56,6 +56,7 @@ def test_stale_tunableop_results(h100):
         ("_C.abi3.so", None, "torch", "pass"),
         ("_C.abi3.so", 200, "torch", "fail"),
         ("_C.cpython-311-x86_64-linux-gnu.so", 0, "torch>=2", "fail"),
+        ("_C.cpython-311.so", 0, "torch", "fail"),
         ("_C.abi3.so", 200, "numpy", "warn"),
         ("_C_stable.so", 200, "torch", "fail"),
         ("_C_stable.so", 0, "torch", "fail"),
@@ -74,8 +75,16 @@ def test_a_library_that_an_install_left_cut_short(h100, name, length, requires, 
         assert run["stack.extension-files"]["fix"].endswith("--force-reinstall --no-deps ext==1.2")
 
 
-def test_a_package_that_this_user_cannot_read(h100, monkeypatch):
-    hidden = write(h100.site / "ext/_C.abi3.so", library("sm_80", defines="PyInit__C")).parent
+def test_torchs_own_libraries_are_not_passed_unread(h100):
+    assert h100.quick()["stack.extension-files"]["status"] == "skip"
+
+
+@pytest.mark.parametrize("is_in_a_checkout", [False, True])
+def test_a_package_that_this_user_cannot_read(h100, monkeypatch, is_in_a_checkout):
+    place = h100.folder / "checkout" if is_in_a_checkout else h100.site
+    write(h100.site / "ext.pth", str(place))
+    write(place / "ext/__init__.py", "")
+    hidden = write(place / "ext/_C.abi3.so", library("sm_80", defines="PyInit__C")).parent
     scandir = os.scandir
 
     def refusing(path):  # file modes do not stop root
