@@ -1,107 +1,26 @@
-"""The benchmarks: their verdicts on published figures, their formulas, and their GPU paths on pretend GPUs."""
+"""The benchmarks' verdicts on published figures, and the config, table and telemetry behind them."""
 
 import itertools
 import types
 from dataclasses import replace
 
 import pytest
-from browser import evaluate, needs_chromium
-from machines import doctor, gpu_xml, write
+from cards import HEALTHY, LOADED, RIGHT, card, result, rig
+from machines import doctor, gpu_xml
 
-from gpu_doctor.api.roofline import rooflines
 from gpu_doctor.checks.bench import kernels, links, models, sustained, verdicts
-from gpu_doctor.checks.bench.rig import Rig
 from gpu_doctor.cli.options import duration
-from gpu_doctor.core.config import Config, Timeouts, parse_config
+from gpu_doctor.core.config import parse_config
 from gpu_doctor.core.errors import InputError
-from gpu_doctor.core.results import Finding, Level, Measurement, Report, Status
+from gpu_doctor.core.results import Finding, Level, Measurement, Status
 from gpu_doctor.core.system import System
 from gpu_doctor.core.tables import load_table
-from gpu_doctor.engine.devices import Device, Options, Runtime
+from gpu_doctor.engine.devices import Options, Runtime
 from gpu_doctor.hardware import models as table
-from gpu_doctor.hardware.models import Vendor, whole_card
+from gpu_doctor.hardware.models import whole_card
 from gpu_doctor.inventory.amd_vitals import read_amd_vitals
-from gpu_doctor.inventory.gpus import Gpu, Link, Load, Partition, Vitals
+from gpu_doctor.inventory.gpus import Link, Load, Partition
 from gpu_doctor.inventory.nvidia_smi import parse_xml
-from gpu_doctor.reports import render
-
-CARDS = {
-    "h100": ("10de:2330", "sm_90", 132),
-    "mi300x": ("1002:74a1", "gfx942", 304),
-    "a10g": ("10de:2237", "sm_86", 80),
-    "4090": ("10de:2684", "sm_89", 128),
-}
-RIGHT = {"case": "a case", "tensor": "output", "error": 0.001, "limit": 0.01}
-# Azure's AI benchmarking guide, and SemiAnalysis for bfloat16.
-HEALTHY = {
-    "h100": {"bfloat16": 720, "float8": 1290, "copy": 2900, "host_transfers": 51},
-    "mi300x": {"bfloat16": 620, "float8": 1159, "copy": 4110, "host_transfers": 55},
-}
-LOADED = Vitals(
-    clock=1400,
-    watts=695,
-    power_limit=700,
-    default_power_limit=700,
-    reasons=frozenset({"sw_power_cap"}),
-    link=Link(5, 16, 5, 16),
-)
-
-
-def result(params, value, spread=0.02, **more):
-    times = {"median": 1 / value, "p10": (1 - spread / 2) / value, "p90": (1 + spread / 2) / value}
-    return {"check": dict(RIGHT), "params": params, "flops": 1e12, "bytes": 1e9, "time": times, **more}
-
-
-def card(name, name_of_device="0", spread=0.02, **figures):
-    """A device whose probes answer with these figures."""
-    pci_id, arch, units = CARDS[name]
-    figures = HEALTHY.get(name, {}) | figures
-    gpu = Gpu(vendor=Vendor.AMD if arch[0] == "g" else Vendor.NVIDIA, pci_id=pci_id, pci_address="0000:18:00.0")
-    device = Device(
-        name_of_device, "cuda:0", types.SimpleNamespace(timeouts=Timeouts(), python="python"), 1, arch, units, gpu
-    )
-
-    def run(probe, shape=None, dtype=None, op=None, **more):
-        if probe.function == "gemm":
-            return result(
-                {**dict(zip("mnk", shape, strict=True)), "dtype": dtype, "op": op},
-                figures.get(op) or figures.get(dtype, 15),
-                spread,
-            )
-        if probe.function == "speed":
-            return [
-                result(
-                    {
-                        "mask": more["mask"],
-                        "backend": more["backend"],
-                        "pass": name,
-                        "length": 4096,
-                        "dtype": "bfloat16",
-                    },
-                    figures[name],
-                )
-                for name in ("forward", "backward")
-            ]
-        if probe.function == "start":
-            return result({"m": 8192, "n": 8192, "k": 8192, "dtype": "bfloat16"}, 1, tested_bytes=70 << 30)
-        if probe.function == "stretch":
-            return result({}, figures["bfloat16"], products=8, wrong_products=0, wrong_words=0)
-        params = {
-            "copy": {"bytes": 2 << 30},
-            "host_transfers": {"direction": "to-device", "bytes": 256 << 20},
-            "train": {"mode": "eager", "dtype": "bfloat16"},
-        }
-        return result(params[probe.function], figures[probe.function], spread, items=100)
-
-    device.run = run
-    return device
-
-
-def rig(*samples, level=Level.FULL, config=None, later=None):
-    samples = samples or [LOADED]
-    readings = iter([{"0": samples[0]}, {"0": later or samples[0]}])
-    monitor = types.SimpleNamespace(since=lambda *_: list(enumerate(samples)), sample=lambda: next(readings))
-    return Rig(Options(level=level, duration=1e-6), config or Config(), monitor)
 
 
 def findings(outcomes):
@@ -377,187 +296,3 @@ def test_vitals(machine):
         Link(5, 8, 5, 16),
     )
     assert vitals.errors == {"uncorrectable errors": 1, "corrected errors": 5}
-
-
-def test_flop_formulas_against_torchs_counter():
-    import torch
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-    from torch.utils.flop_counter import FlopCounterMode, sdpa_backward_flop_count
-
-    from gpu_doctor.probes import attention, attention_speed, gemm, llama
-
-    def counted(work):
-        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            work()
-        return counter.get_total_flops()
-
-    assert counted(gemm.product("cpu", (32, 48, 64), "float32", "matmul")[0]) == gemm.gemm("cpu", (32, 48, 64))["flops"]
-    q = torch.randn(2, 3, 512, 16)
-    forward = attention_speed.attention_flops(2, 3, 512, 16, "none", 0)
-    assert counted(lambda: torch.nn.functional.scaled_dot_product_attention(q, q, q)) == forward
-    assert sdpa_backward_flop_count(*[q.shape] * 4) == 2.5 * forward
-    for mask, window in (("causal", 512), ("sliding-window", 128)):
-        kept = float(attention.sliding_window(512, window).float().mean())
-        assert attention_speed.attention_flops(2, 3, 512, 16, mask, window) == pytest.approx(kept * forward, rel=0.005)
-    size, tokens = llama.Size(2, 64, 4, 2, 96, 50), torch.randint(50, (3, 16))
-    model = llama.Llama(size, 16, "cpu", torch.float32)
-    masked_half = size.layers * attention_speed.attention_flops(3, 4, 16, 16, "causal", 0)  # the counter ignores masks
-    assert counted(lambda: model.prefill(tokens)) == size.forward_flops(3, 16, 1) + masked_half
-    for weight in model.weights:
-        weight.requires_grad_()
-    assert counted(lambda: model.loss(tokens).backward()) == 3 * (size.forward_flops(3, 16, 16) + masked_half)
-
-
-def test_the_timer_stops_once_it_is_sure(monkeypatch):
-    from gpu_doctor.probes import timing
-
-    def runs(*pattern):
-        times = itertools.cycle(pattern)
-        monkeypatch.setattr(timing, "_wall_clock_round", lambda _, calls: [next(times) for _ in range(calls)])
-        return timing.measure(None, "cpu")["runs"]
-
-    assert [runs(1e-3, 1.004e-3), runs(1e-3, 2e-3), runs(5.0)] == [20, 60, 3]
-
-
-def test_memory_that_changes_is_caught():
-    from gpu_doctor.probes import burn
-
-    memory = burn.Memory("cpu", 0.2)
-    memory.write()
-    before = memory._chunks[3].clone()
-    memory.write()
-    assert (memory.wrong_words(), bool((memory._chunks[3] == ~before).all())) == (0, True)
-    memory._chunks[3][5] ^= 4
-    assert memory.wrong_words() == 1
-    memory._chunks[4].copy_(memory._chunks[2])
-    assert memory.wrong_words() == 1 + len(before)
-
-
-def test_the_gpu_paths_on_two_pretend_gpus(machine):
-    clocks = "<clocks><sm_clock>1755 MHz</sm_clock></clocks>"
-    machine.nvidia(*(gpu_xml(slot, "NVIDIA H100", "2339", inside=clocks) for slot in ("18", "2a")))
-    machine.pretend("18", "2a", free=4 << 20)
-    left_out = "bench.flex-attention,bench.training-compiled,bench.siblings,bench.gemm"
-    run = machine.check("--skip", left_out, "--duration", "1s", command="bench")
-    assert (run.code, run.report["command"], run.problems) == (0, "bench", []), run.stderr
-    measured = {(each["id"], each.get("device")) for each in run.report["measurements"]}
-    assert measured >= {
-        ("bench.collectives", None),
-        *itertools.product(("bench.peer-copy", "bench.inference", "bench.attention", "bench.clock"), "01"),
-    }
-
-
-def test_silent_corruption_under_load_names_the_gpu(machine):
-    machine.nvidia(gpu_xml("18"), gpu_xml("2a"), gpu_xml("3a", used=5000))
-    machine.pretend("18", "2a", "3a", fault={"op": "linear", "kind": "bit-flip", "after": 20}, fault_on=1)
-    run = machine.check("--only", "bench.sustained", "--duration", "1s", command="bench")
-    found = {each["device"]: each for each in run.all("bench.sustained")}
-    assert [found[name]["status"] for name in "012"] == ["pass", "fail", "skip"]
-    assert ("silent corruption" in found["1"]["message"], found["1"]["owner"], found["2"]["required"]) == (
-        True,
-        "hardware",
-        True,
-    )
-
-
-def test_a_rank_that_dies_ends_the_collectives_at_once(machine):
-    machine.nvidia(gpu_xml("18"), gpu_xml("2a"))
-    machine.pretend("18", "2a", fault={"op": "randint", "kind": "segfault"}, fault_on=1)
-    run = machine.check("--only", "bench.collectives", command="bench")
-    assert (run.code, run.problems) == (1, ["multi.all-reduce"])
-    assert "cures it" in run["multi.all-reduce"]["message"]
-
-
-def test_a_floor_makes_an_acceptance_test_of_the_chosen_benchmarks(machine):
-    floors = (
-        "floors: [{id: bench.memory, at_least: 90000}, {id: bench.gemm, at_least: 1}, {id: bench.typo, at_least: 1}]"
-    )
-    write(machine.folder / "gpu-doctor.yaml", floors)
-    run = machine.check("--allow-cpu", "--only", "bench.memory", command="bench")
-    assert (run.code, run.problems) == (1, ["bench.floors"])
-    missed, unknown = run.all("bench.floors")
-    assert "bench.memory" in missed["message"]
-    assert unknown["required"]
-    assert run["bench.siblings"]["reason"] != "excluded"
-
-
-def test_floors_with_no_benchmark_are_no_pass(machine):
-    write(machine.folder / "gpu-doctor.yaml", "floors: [{id: bench.memory, at_least: 1}]")
-    assert machine.check("--allow-cpu", "--only", "bench.floors", command="bench").code == 3
-
-
-def report_of_eight():
-    devices = [
-        card("h100", str(number), bfloat16=700 + 5 * number, tf32=350, float32=50, float16=680) for number in range(8)
-    ]
-    measured = [
-        each
-        for device in devices
-        for check in (kernels.gemm, kernels.memory)
-        for each in check.judge(device, rig())
-        if isinstance(each, Measurement)
-    ]
-    for name, moved in (("add", 3e9), ("tiny", 3e4)):
-        measured.append(
-            Measurement(
-                "bench.elementwise",
-                1,
-                "GB/s",
-                "0",
-                params={"dtype": "bfloat16", "kernel": name},
-                cost={"flops": moved / 6, "bytes": moved, "seconds": 4e-6 + moved / 3e12},
-            )
-        )
-    measured += [
-        Measurement("bench.peer-copy", 380 - 200 * (a + b == "25"), "GB/s", a, params={"to": b})
-        for a, b in itertools.permutations("01234567", 2)
-    ]
-    measured += [
-        Measurement(
-            "bench.collectives",
-            70 * power,
-            "GB/s",
-            params={"collective": "all-reduce", "bytes": 4 ** (9 + power), "ranks": 8},
-        )
-        for power in range(1, 7)
-    ]
-    measured += [
-        Measurement("bench.power", 690, "W", name, series=((1, 300), (10, 690), (30, 680 + 5 * int(name))))
-        for name in "01"
-    ]
-    return Report(
-        command="bench",
-        host="h",
-        started="",
-        seconds=1,
-        scope="",
-        measurements=tuple(measured),
-        summary={"rooflines": rooflines(measured)},
-    )
-
-
-def test_the_roofline_says_what_limits_each_kernel():
-    limits = {
-        each["params"].get("kernel", "gemm"): each["limited_by"]
-        for each in report_of_eight().summary["rooflines"][0]["kernels"]
-        if each["params"]["dtype"] == "bfloat16"
-    }
-    assert limits == {"gemm": "maths", "add": "memory", "tiny": "latency"}
-
-
-@needs_chromium
-def test_the_charts(tmp_path):
-    page = write(tmp_path / "r.html", render(report_of_eight(), "html"))
-    inside = "[...document.querySelectorAll('circle')].every(c => c.cx.baseVal.value >= 62 && c.cy.baseVal.value <= 256 && c.textContent)"
-    counts = "['svg', '.heat td[title]', '.healthy'].map(each => document.querySelectorAll(each).length)"
-    assert evaluate(page, f"[document.documentElement.scrollWidth <= 380, {inside}, {counts}]", 380) == [
-        True,
-        True,
-        [10, 56, 15],
-    ]
-
-
-@pytest.mark.gpu
-def test_bench_on_real_gpus(tmp_path):
-    run = doctor("bench", "--json", "-", cwd=tmp_path)
-    assert (run.code, run.problems) == (0, []), run.stderr
